@@ -1,0 +1,25 @@
+"""Timbrel: speech emotion and speaker models, from a corpus to registered champions."""
+
+import importlib
+import os
+from typing import Any
+
+__all__ = ["load"]
+
+# These libraries read their switches when they are imported.
+for _name, _value in {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "DVC_NO_ANALYTICS": "1",
+    "GX_ANALYTICS_ENABLED": "false",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}.items():
+    os.environ.setdefault(_name, _value)
+
+
+def __getattr__(name: str) -> Any:
+    # Importing the package stays instant; `load` brings in the heavy libraries.
+    if name == "load":
+        return importlib.import_module("timbrel.serving.loading").load
+    raise AttributeError(f"module 'timbrel' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Manifests, known corpora, checks and splits."""

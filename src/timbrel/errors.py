@@ -1,0 +1,42 @@
+"""Problems that a user can fix. The command line prints these without a traceback."""
+
+
+class TimbrelError(Exception):
+    """The root of Timbrel's errors. A message names what was found and what to do."""
+
+
+class SettingsError(TimbrelError):
+    """A parameter is misspelt or out of range."""
+
+
+class CorpusError(TimbrelError):
+    """A corpus cannot be used as it is."""
+
+
+class AudioError(TimbrelError):
+    """A recording cannot be decoded, or holds nothing to score."""
+
+
+class TrainingError(TimbrelError):
+    """A model cannot be fitted to this data with these settings."""
+
+
+class BundleError(TimbrelError):
+    """A stored model is damaged, or from a newer release."""
+
+
+class RegistryError(TimbrelError):
+    """The registry does not hold what was asked for."""
+
+
+class ServiceError(TimbrelError):
+    """A shared service does not answer."""
+
+
+class MissingExtraError(TimbrelError):
+    """An optional dependency is not installed."""
+
+    def __init__(self, purpose: str, extra: str) -> None:
+        super().__init__(
+            f"{purpose} needs the '{extra}' extra. In Timbrel's folder, run: pip install '.[{extra}]'"
+        )

@@ -1,0 +1,52 @@
+"""One view's features for many clips, addressed by clip id."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from timbrel.files import read_json, write_json
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    ids: list[str]
+    values: np.ndarray
+    """`[frames of all clips, dimensions]`: one row per clip for a summarising front end."""
+    offsets: np.ndarray
+    """`[clips + 1]`: clip `i` owns rows `offsets[i]:offsets[i + 1]`."""
+
+    @classmethod
+    def of(cls, ids: Iterable[str], clips: Sequence[np.ndarray]) -> Self:
+        values = np.concatenate(clips) if clips else np.zeros((0, 0), np.float32)
+        return cls(list(ids), values, np.cumsum([0, *map(len, clips)]))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        # Copy-on-write mapping: large sets cost no memory of their own, and PyTorch accepts them.
+        values = np.asarray(np.load(folder / "values.npy", mmap_mode="c"))
+        return cls(read_json(folder / "ids.json"), values, np.load(folder / "offsets.npy"))
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "ids.json", self.ids)
+        np.save(folder / "values.npy", self.values)
+        np.save(folder / "offsets.npy", self.offsets)
+
+    def take(self, ids: Iterable[str]) -> Self:
+        """These clips' features, in this order."""
+        wanted = list(ids)
+        if wanted == self.ids:
+            return self
+        position = {clip: index for index, clip in enumerate(self.ids)}
+        return self.of(wanted, [self[position[clip]] for clip in wanted])
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return self.values[self.offsets[index] : self.offsets[index + 1]]
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (self[index] for index in range(len(self)))

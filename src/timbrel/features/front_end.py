@@ -1,0 +1,24 @@
+"""What every front end offers."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+
+class FrontEnd(ABC):
+    """Turns one clip's mono 16 kHz samples into features. It is called from several threads at once."""
+
+    licence = ""
+    """A note for model cards, where the front end limits the use of a model."""
+
+    uses_all_cores = False
+    """Whether one call already fills the machine, so that clips are best taken one at a time."""
+
+    @abstractmethod
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        """Float32 `[frames, dimensions]`; a front end that summarises the clip gives one frame."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """The settings and library versions that decide the output, as JSON."""

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out, on NumPy, SciPy, scikit-learn and PyTorch alone."""

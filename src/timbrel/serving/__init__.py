@@ -1,0 +1,1 @@
+"""Predictions from files, from Python and over HTTP."""

@@ -1,0 +1,1 @@
+"""The two tasks behind one interface, and their model bundles."""

@@ -1,0 +1,1 @@
+"""Runs, the registry and the promotion gate, on MLflow."""
