@@ -12,6 +12,8 @@ FRONT_ENDS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "compare2016": ("timbrel.features.smile", "Smile", {"feature_set": "ComParE_2016"}),
     "egemaps": ("timbrel.features.smile", "Smile", {"feature_set": "eGeMAPSv02"}),
     "mfcc-stats": ("timbrel.features.mfcc", "MfccStatistics", {}),
+    "mfcc": ("timbrel.features.mfcc", "Mfcc", {"bands": 26, "cepstra": 13, "orders": 2}),
+    "filterbank": ("timbrel.features.mfcc", "Filterbank", {"bands": 64}),
 }
 
 

@@ -1,0 +1,30 @@
+"""From band energies to cepstra. Frames are rows."""
+
+from functools import cache
+
+import numpy as np
+
+
+def mel(hertz: np.ndarray | float) -> np.ndarray:
+    return 2595 * np.log10(1 + np.asarray(hertz) / 700)
+
+
+def triangles(positions: np.ndarray, count: int, low: float, high: float) -> np.ndarray:
+    """`[positions, count]`: half-overlapping triangular filters, evenly spaced from `low` to `high`."""
+    step = (high - low) / (count + 1)
+    centres = low + step * np.arange(1, count + 1)
+    return np.maximum(0, 1 - np.abs(positions[:, None] - centres) / step).astype(np.float32)
+
+
+@cache
+def cosine_basis(bands: int, count: int) -> np.ndarray:
+    """`[bands, count]`: the first columns of the orthonormal DCT-II."""
+    basis = np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, np.arange(count))) * np.sqrt(2 / bands)
+    basis[:, 0] /= np.sqrt(2)
+    return basis.astype(np.float32)
+
+
+def deltas(frames: np.ndarray) -> np.ndarray:
+    """Each column's slope over five frames, with the edge frames repeated."""
+    padded = np.concatenate([frames[:1], frames[:1], frames, frames[-1:], frames[-1:]])
+    return (padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 10
