@@ -1,0 +1,32 @@
+"""openSMILE's functionals: one vector of statistics for each clip."""
+
+from typing import Any
+
+import numpy as np
+import opensmile
+
+from timbrel.audio import SAMPLE_RATE, require_length
+from timbrel.features.front_end import FrontEnd
+from timbrel.fingerprint import library_version
+
+# openSMILE casts to 16 bits without clipping, so +1.0 would wrap to the most negative sample.
+LOUDEST = 32767 / 32768
+
+
+class Smile(FrontEnd):
+    licence = (
+        "Uses openSMILE, whose licence allows research only. "
+        "A product that uses this model or its features needs audEERING's commercial licence."
+    )
+
+    def __init__(self, feature_set: str) -> None:
+        self.feature_set = feature_set
+        self._smile = opensmile.Smile(opensmile.FeatureSet[feature_set], opensmile.FeatureLevel.Functionals)
+
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        require_length(samples)
+        values = self._smile(np.clip(samples, -1, LOUDEST), SAMPLE_RATE)
+        return np.asarray(values, np.float32).reshape(1, -1)
+
+    def describe(self) -> dict[str, Any]:
+        return {"feature_set": self.feature_set, "opensmile": library_version("opensmile")}
