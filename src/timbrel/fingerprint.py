@@ -23,8 +23,8 @@ RESULT_LIBRARIES = {
     "transformers": "transformers",
 }
 
-# Tracking observes a stage and never changes its files.
-OBSERVERS = ("timbrel.tracking", "timbrel.progress", "timbrel.errors")
+# These locate a stage's files or observe its work. They import much, and never change a result.
+OBSERVERS = ("timbrel.project", "timbrel.tracking", "timbrel.progress", "timbrel.errors")
 
 
 @cache

@@ -57,6 +57,21 @@ def extract(view: str, clips: pd.DataFrame, root: Path, cache: Path) -> FeatureS
     return FeatureSet.of(clips["id"], [np.load(path) for path in track(entries, f"{view} from cache")])
 
 
+def extract_folders(view: str, folders: list[Path], cache: Path) -> FeatureSet:
+    """The features of every recording in `folders`."""
+    return extract(view, whole_files(audio.find_audio(folders)), Path(), cache)
+
+
+def whole_files(paths: list[Path]) -> pd.DataFrame:
+    """Manifest rows for recordings outside a corpus, named and ordered by content alone."""
+    files = {hash_file(path): str(path.absolute()) for path in paths}
+    contents = sorted(files)
+    paths_in_order = [files[content] for content in contents]
+    return pd.DataFrame(
+        {"id": contents, "file": paths_in_order, "content": contents, "start": np.nan, "end": np.nan}
+    )
+
+
 def _fill_cache(view: str, recording: Recording) -> int:
     try:
         samples = audio.load(recording.path)

@@ -1,0 +1,37 @@
+"""Tables for spreadsheets, Markdown and LaTeX, in which users' text stays text."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from timbrel.files import atomic
+from timbrel.spreadsheet import write_csv
+
+DECIMALS = 3
+
+
+def write_table(frame: pd.DataFrame, stem: Path) -> None:
+    """Write `frame`, without its index, as `stem.csv`, `stem.md` and `stem.tex`."""
+    write_csv(frame, stem.with_name(f"{stem.name}.csv"))
+    for suffix, text in (("md", markdown(frame)), ("tex", latex(frame))):
+        with atomic(stem.with_name(f"{stem.name}.{suffix}")) as scratch:
+            scratch.write_text(text, "utf-8", newline="\n")
+
+
+def markdown(frame: pd.DataFrame) -> str:
+    def cell(value: Any) -> str:
+        return escape_markdown(f"{value:.{DECIMALS}f}" if isinstance(value, float) else str(value))
+
+    cells = frame.astype(object).where(frame.notna(), "").map(cell).rename(columns=cell)
+    return cells.to_markdown(index=False, disable_numparse=True) + "\n"
+
+
+def escape_markdown(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
+
+
+def latex(frame: pd.DataFrame) -> str:
+    style = frame.style.hide(axis="index").format(precision=DECIMALS, escape="latex", na_rep="")
+    return style.format_index(escape="latex", axis="columns").to_latex(hrules=True)

@@ -1,0 +1,139 @@
+"""One trial, as a function of the trials before it. So a resumed search equals an uninterrupted one."""
+
+import json
+import math
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import FrozenTrial, TrialState
+from pydantic import ValidationError
+
+from timbrel.errors import TrainingError
+from timbrel.records import RunRecord, measured
+from timbrel.tasks.interface import SCORE, Callback, TrialResult
+from timbrel.tasks.settings import Dimension, ModelSettings, Range, SearchSettings
+
+Objective = Callable[[Any, Callback], TrialResult]
+
+# PyTorch reports a failed allocation as a RuntimeError; two choices may also be invalid together.
+TRIAL_FAILURES = (TrainingError, MemoryError, RuntimeError, ArithmeticError, ValidationError)
+
+
+@dataclass(frozen=True)
+class Search:
+    key: str
+    """A hash of the data, code and settings: whatever makes old trials useless when it changes."""
+    start: ModelSettings
+    space: Mapping[str, Dimension]
+    settings: SearchSettings
+    seed: int
+    experiment: str
+    tags: dict[str, str]
+
+
+def run_trial(
+    search: Search, objective: Objective, history: Sequence[FrozenTrial], number: int
+) -> FrozenTrial:
+    study = _study_so_far(search, history, number)
+    written = search.start.flat()
+    distributions = {
+        path: _distribution(dimension, written[path]) for path, dimension in search.space.items()
+    }
+    fixed = _fixed_values(search, number)
+    if number == 0:
+        distributions = {path: distributions[path] for path in fixed}
+    study.enqueue_trial(fixed)
+    trial = study.ask(distributions)
+    params = {path: _decoded(value, search.space[path]) for path, value in trial.params.items()}
+    record = RunRecord(f"{search.key}/{number}", search.experiment, f"trial-{number:02}", search.key)
+    record.params, record.tags = written | params, search.tags | {"kind": "trial"}
+
+    def callback(step: int, values: Mapping[str, float]) -> None:
+        record.observe(step, values)
+        if SCORE in values:
+            trial.report(_finite(values[SCORE]), step)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+
+    state, score = TrialState.COMPLETE, None
+    with measured(record):
+        try:
+            result = objective(search.start.changed(params), callback)
+            score = _finite(statistics.fmean(result.scores.values()))
+            record.metrics |= result.metrics | {SCORE: score}
+            trial.set_user_attr("result", asdict(result))
+        except optuna.TrialPruned:
+            state = TrialState.PRUNED
+        except TRIAL_FAILURES as error:
+            state, record.status = TrialState.FAIL, "FAILED"
+            record.tags["error"] = str(error) or type(error).__name__
+    record.tags["state"] = state.name.lower()
+    for name, value in {"number": number, "values": params, "record": asdict(record)}.items():
+        trial.set_user_attr(name, value)
+    return study.tell(trial, score, state)
+
+
+def _study_so_far(search: Search, history: Sequence[FrozenTrial], number: int) -> optuna.Study:
+    warm_up = search.settings.random_trials
+    study = optuna.create_study(
+        direction="maximize",
+        sampler=optuna.samplers.TPESampler(n_startup_trials=warm_up, seed=search.seed + number),
+        pruner=optuna.pruners.MedianPruner(warm_up, n_warmup_steps=_warm_up_steps(history))
+        if search.settings.prune
+        else optuna.pruners.NopPruner(),
+    )
+    study.add_trials(history)
+    return study
+
+
+def _warm_up_steps(history: Sequence[FrozenTrial]) -> int:
+    """A third of a usual trial: deep networks start slowly, and tasks count steps in their own units."""
+    lengths = [trial.last_step for trial in history if trial.state == TrialState.COMPLETE and trial.last_step]
+    return int(statistics.median(lengths) / 3) if lengths else 0
+
+
+def _fixed_values(search: Search, number: int) -> dict[str, Any]:
+    """The first trials are the settings as written, once for each front end, so that each gets a fair try."""
+    front_ends = search.space.get("front_end")
+    first = [{"front_end": name} for name in front_ends] if isinstance(front_ends, list) else [{}]
+    if number >= len(first):
+        return {}
+    written = search.start.flat() | first[number]
+    return {
+        path: _encoded(written[path])
+        for path, dimension in search.space.items()
+        if _contains(dimension, written[path])
+    }
+
+
+def _contains(dimension: Dimension, value: Any) -> bool:
+    if isinstance(dimension, Range):
+        return value is not None and dimension.low <= value <= dimension.high
+    return value in dimension
+
+
+def _distribution(dimension: Dimension, written: Any) -> BaseDistribution:
+    if not isinstance(dimension, Range):
+        return CategoricalDistribution([_encoded(choice) for choice in dimension])
+    if isinstance(written, int):
+        return IntDistribution(int(dimension.low), int(dimension.high), dimension.log)
+    return FloatDistribution(dimension.low, dimension.high, dimension.log)
+
+
+def _encoded(choice: Any) -> Any:
+    """Optuna stores only scalars, and some settings are lists."""
+    return json.dumps(choice) if isinstance(choice, list) else choice
+
+
+def _decoded(value: Any, dimension: Dimension) -> Any:
+    return value if isinstance(dimension, Range) else next(c for c in dimension if _encoded(c) == value)
+
+
+def _finite(score: float) -> float:
+    if not math.isfinite(score):
+        raise TrainingError("training diverged. Lower the learning rate.")
+    return score

@@ -1,0 +1,122 @@
+"""Run records into MLflow, live or replayed."""
+
+import getpass
+import math
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from timbrel.project import Project
+from timbrel.records import FORMAT_VERSION, RunRecord
+from timbrel.tracking.artifacts import ARTIFACT_ROOT
+from timbrel.tracking.connection import connect, lock, shared_uri
+
+KEY = "timbrel.key"
+MAX_TEXT = 4000
+
+
+class Store:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._experiments: dict[str, str] = {}
+        self._runs: dict[str, Any] = {}
+
+    @cached_property
+    def client(self) -> Any:
+        return connect(self.project)
+
+    def send(self, records: Iterable[RunRecord]) -> None:
+        """Log what the store lacks, parents before their children. Sending a record again adds nothing."""
+        with lock(self.project, "runs"):
+            for record in records:
+                run = self._find(record) or self._create(record)
+                if run.status != record.status:
+                    self._fill(run.run_id, record)
+                    self._runs[record.key] = self.client.get_run(run.run_id).info
+
+    def run_id(self, key: str) -> str:
+        """The id of a record that this object has sent."""
+        return self._runs[key].run_id
+
+    def attach(self, key: str, path: Path) -> None:
+        """Add a file, or a folder's contents, to a sent record's artifacts."""
+        log = self.client.log_artifacts if path.is_dir() else self.client.log_artifact
+        log(self.run_id(key), str(path))
+
+    def experiment_id(self, name: str) -> str:
+        if name not in self._experiments:
+            with lock(self.project, "runs"):
+                self._experiments[name] = self._open_experiment(name)
+        return self._experiments[name]
+
+    def _open_experiment(self, name: str) -> str:
+        experiment = self.client.get_experiment_by_name(name)
+        if experiment is None:
+            # Without this tag the UI opens on its tracing view, which shows no runs.
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            return self.client.create_experiment(
+                name, None if shared_uri() else f"{ARTIFACT_ROOT}/{name}", tags
+            )
+        if experiment.lifecycle_stage == "deleted":
+            self.client.restore_experiment(experiment.experiment_id)
+        return experiment.experiment_id
+
+    def _find(self, record: RunRecord) -> Any:
+        if record.key not in self._runs:
+            experiment = self.experiment_id(record.experiment)
+            if found := self.client.search_runs([experiment], f"tags.`{KEY}` = '{_plain(record.key)}'"):
+                self._runs[record.key] = found[0].info
+        return self._runs.get(record.key)
+
+    def _create(self, record: RunRecord) -> Any:
+        tags = {
+            KEY: _plain(record.key),
+            "timbrel.format": str(FORMAT_VERSION),
+            "mlflow.user": getpass.getuser(),
+        }
+        tags |= {"mlflow.source.name": "timbrel"} | {
+            name: text[:MAX_TEXT] for name, text in record.tags.items()
+        }
+        if record.parent:
+            tags["mlflow.parentRunId"] = self.run_id(record.parent)
+        name = f"{record.name} (synthetic)" if record.tags.get("synthetic") == "true" else record.name
+        experiment = self.experiment_id(record.experiment)
+        self._runs[record.key] = self.client.create_run(experiment, _ms(record.started), tags, name).info
+        return self._runs[record.key]
+
+    def _fill(self, run_id: str, record: RunRecord) -> None:
+        from mlflow.entities import Metric, Param, RunTag
+
+        points = [
+            (name, value, record.started, step)
+            for name, curve in record.curves.items()
+            for step, value in curve
+        ]
+        # The UI's tables show a metric's latest step, which must be the result and not the curve's end.
+        after = {name: max(step for step, _ in curve) + 1 for name, curve in record.curves.items()}
+        points += [(name, value, record.ended, after.get(name, 0)) for name, value in record.metrics.items()]
+        self.client.log_batch(
+            run_id,
+            [
+                Metric(_plain(name), value, _ms(at), step)
+                for name, value, at, step in points
+                if math.isfinite(value)
+            ],
+            [Param(_plain(name), str(value)[:MAX_TEXT]) for name, value in record.params.items()],
+            [RunTag(name, text[:MAX_TEXT]) for name, text in record.tags.items()],
+        )
+        if record.status == "RUNNING":
+            self.client.update_run(run_id, record.status)
+        else:
+            self.client.set_terminated(run_id, record.status, _ms(record.ended))
+
+
+def _plain(name: str) -> str:
+    """Users' labels end up in metric keys, where MLflow refuses punctuation."""
+    return re.sub(r"[^\w.-]|\.(?=\.)", "_", name)
+
+
+def _ms(seconds: float) -> int:
+    return int(seconds * 1000)
