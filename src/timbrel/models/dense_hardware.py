@@ -1,0 +1,93 @@
+"""What the dense trainer does differently on each kind of hardware. None of it changes the algorithm."""
+
+import importlib.util
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import psutil
+import torch
+from torch import Tensor
+
+# Compiling takes up to 20 s and saves a GPU a few milliseconds a step at most.
+STEPS_THAT_REPAY_COMPILING = 5000
+# Below this many first-layer weights in a network, the casts cost a CPU more than bfloat16 saves.
+WEIGHTS_THAT_REPAY_CASTS = 2**17
+STEPS_BEFORE_CAPTURE = 3
+
+
+def device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def total_memory() -> int:
+    """The device's whole memory, not what is free, so that a run splits its stacks the same every time."""
+    if device().type == "cuda":
+        return torch.cuda.get_device_properties().total_memory
+    return psutil.virtual_memory().total
+
+
+def stack_memory() -> int:
+    """A CPU's memory also holds the features, and a larger stack would gain it nothing."""
+    return total_memory() // 2 if device().type == "cuda" else min(total_memory() // 4, 2**31)
+
+
+def resident(inputs: Tensor) -> Tensor:
+    """Training inputs on the device if they leave room for the stack; else batches travel one by one."""
+    return inputs.to(device()) if inputs.nbytes < total_memory() // 4 else inputs
+
+
+def has_fast_bfloat16() -> bool:
+    if device().type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+def product_type(precision: str, first_layer_weights: int) -> torch.dtype:
+    gains = has_fast_bfloat16() and first_layer_weights >= WEIGHTS_THAT_REPAY_CASTS
+    return torch.bfloat16 if precision == "bfloat16" or (precision == "auto" and gains) else torch.float32
+
+
+def repays_compiling(steps: int) -> bool:
+    """Only long runs on a GPU do, and only where Triton and the C compiler that it calls are installed."""
+    if device().type != "cuda" or steps < STEPS_THAT_REPAY_COMPILING:
+        return False
+    compilers = os.environ.get("CC"), "gcc", "clang"
+    has_compiler = any(name and shutil.which(name) for name in compilers)
+    return has_compiler and importlib.util.find_spec("triton") is not None
+
+
+def compiled(function: Callable[..., Any], steps: int) -> Callable[..., Any]:
+    if not repays_compiling(steps):
+        return function
+    # A study compiles one function for dozens of designs, and a failure only costs speed.
+    patient = torch._dynamo.config.patch(recompile_limit=256, suppress_errors=True)
+    return patient(torch.compile(function, dynamic=False))
+
+
+def replayed(step: Callable[[], None], generators: Sequence[torch.Generator]) -> Callable[[], None]:
+    """On a GPU, `step` as a CUDA graph: its small kernels take longer to launch than to run."""
+    if device().type != "cuda":
+        return step
+    graph, stream, calls = torch.cuda.CUDAGraph(), torch.cuda.Stream(), 0
+    for generator in generators:
+        graph.register_generator_state(generator)
+
+    def run() -> None:
+        nonlocal calls
+        calls += 1
+        if calls <= STEPS_BEFORE_CAPTURE:
+            # Real steps, which also compile and create the optimiser's state, on the capturing stream.
+            stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(stream):
+                step()
+            torch.cuda.current_stream().wait_stream(stream)
+            return
+        if calls == STEPS_BEFORE_CAPTURE + 1:
+            with torch.cuda.graph(graph, stream=stream):
+                step()
+        graph.replay()
+
+    return run

@@ -1,0 +1,239 @@
+"""The one dense trainer. It fits a stack of networks at once; one network is a stack of one.
+
+The networks share each batch and its input dropout mask. Their starts, hidden dropout masks and, if
+wanted, their targets differ.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from timbrel.errors import TrainingError
+from timbrel.models import dense_hardware as hardware
+from timbrel.models.dense import (
+    Design,
+    Networks,
+    after_first_product,
+    drop,
+    initial_weights,
+    normalise_inputs,
+)
+from timbrel.models.dense_losses import Loss
+
+# Fast matrix kernels want these multiples of inputs and of rows.
+INPUT_MULTIPLE = 64
+BATCH_MULTIPLE = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """Adam, at a learning rate that is held and then falls linearly to zero."""
+
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    hold: float = 0.5
+    """The share of the epochs at the full learning rate."""
+    max_norm: float | None = None
+    """The limit on the length of each unit's incoming weights."""
+    weight_decay: float = 0.0
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """Of the matrix products in training. Weights, the optimiser and predictions are always float32."""
+
+    def rate(self, epoch: int) -> float:
+        """The learning rate of an epoch, counted from 0."""
+        return self.learning_rate * min(1, (self.epochs - epoch) / max(self.epochs * (1 - self.hold), 1))
+
+    def batch_shape(self, rows: int) -> tuple[int, int]:
+        """The batches in an epoch and their one size, so that no last batch is left nearly empty."""
+        count = math.ceil(rows / self.batch_size)
+        return count, min(_round_up(math.ceil(rows / count), BATCH_MULTIPLE), self.batch_size, rows)
+
+    def batches(self, rows: int, seed: int) -> Iterator[np.ndarray]:
+        """Each epoch's row indices `[batches, size]`. Rows from its start fill up its last batch."""
+        random = np.random.default_rng(seed)
+        for _ in range(self.epochs):
+            yield np.resize(random.permutation(rows), self.batch_shape(rows))
+
+
+@dataclass(frozen=True)
+class Epoch:
+    number: int
+    """Counted from 1."""
+    loss: np.ndarray
+    """`[networks]`, the mean over the batches."""
+    watched: np.ndarray | None
+    """The predictions `[networks, ..., outputs]` for the watched inputs, at the epochs that make them."""
+
+
+@dataclass
+class Training:
+    """Iterate over it to follow the epochs and stop at any of them, or call `run`."""
+
+    design: Design
+    recipe: Recipe
+    loss: Loss
+    inputs: np.ndarray
+    """`[rows, ..., features]`, of any float type. The loss gets `[networks, batch, ..., outputs]`."""
+    targets: np.ndarray
+    """`[networks, rows, ...]`, or `[1, rows, ...]` when the networks share them."""
+    seeds: Sequence[int]
+    """One for each network. The first also orders the batches."""
+    watch: np.ndarray | None = None
+    watch_every: int = 1
+    """Epochs between predictions for `watch`. The last epoch always makes them."""
+    memory: int | None = None
+    """Bytes for the networks in training at one time; by default, a share of the device's."""
+
+    def run(self) -> Networks:
+        for _ in self:
+            pass
+        return self.networks
+
+    def __iter__(self) -> Iterator[Epoch]:
+        """A stack too large for memory trains in parts, and its epochs arrive with the last part's."""
+        if len(self.inputs) < 2:
+            raise TrainingError(f"A network needs two or more clips to train on; found {len(self.inputs)}.")
+        *earlier, last = self._parts()
+        finished, histories = [], []
+        for members in earlier:
+            stack = _Stack(self, members)
+            histories.append(list(stack.epochs()))
+            finished.append(stack.networks("cpu"))
+            del stack
+        stack = _Stack(self, last)
+        for epoch in stack.epochs():
+            parts = [*(history[epoch.number - 1] for history in histories), epoch]
+            watched = [part.watched for part in parts if part.watched is not None]
+            loss = np.concatenate([part.loss for part in parts])
+            yield Epoch(epoch.number, loss, np.concatenate(watched) if watched else None)
+        self.networks = Networks.joined([*finished, stack.networks("cpu")])
+
+    def _parts(self) -> list[slice]:
+        rows = self.recipe.batch_shape(len(self.inputs))[1] * math.prod(self.inputs.shape[1:-1])
+        # A weight has a gradient, two moments and working copies; a unit keeps several values for each row.
+        each = sum(units * (24 * inputs + 32 * rows) for units, inputs in self.design.layer_shapes())
+        count = math.ceil(len(self.seeds) / max(1, (self.memory or hardware.stack_memory()) // each))
+        size = math.ceil(len(self.seeds) / count)
+        return [slice(start, start + size) for start in range(0, len(self.seeds), size)]
+
+
+class _Stack:
+    """The networks that train together, and the buffers that every step reuses."""
+
+    def __init__(self, training: Training, members: slice) -> None:
+        self.training, self.design, self.recipe = training, training.design, training.recipe
+        self.device = device = hardware.device()
+        self.inputs = hardware.resident(torch.from_numpy(training.inputs))
+        targets = training.targets if len(training.targets) == 1 else training.targets[members]
+        self.targets = torch.tensor(targets, device=device)
+        self.input_random = torch.Generator(device).manual_seed(training.seeds[0])
+        self.hidden_random = torch.Generator(device).manual_seed(training.seeds[0] + 1 + members.start)
+
+        weights = initial_weights(self.design, training.seeds[members])
+        padding = _round_up(self.design.inputs, INPUT_MULTIPLE) - self.design.inputs
+        weights["weight0"] = torch.nn.functional.pad(weights["weight0"], (0, padding))
+        self.weights = {name: value.to(device) for name, value in weights.items()}
+        learned = [value for name, value in self.weights.items() if not name.startswith("running")]
+        self.first, self.later = learned[0], [value.requires_grad_() for value in learned[1:]]
+        self.matrices = [value for name, value in self.weights.items() if name.startswith("weight")]
+        self.rate = torch.tensor(self.recipe.learning_rate, device=device)
+        self.optimiser = torch.optim.AdamW(
+            learned,
+            self.rate,
+            weight_decay=self.recipe.weight_decay,
+            fused=True,
+            capturable=self.rate.is_cuda,
+        )
+
+        # The first layer holds nearly all the weights. Autograd would allocate its gradient and its
+        # reduced-precision copy anew at each step, which costs a CPU more than the products do.
+        batches, size = self.recipe.batch_shape(len(self.inputs))
+        rows = size * math.prod(self.inputs.shape[1:-1])
+        dtype = hardware.product_type(self.recipe.precision, self.first[0].numel())
+        self.first.grad = self.gradient = torch.zeros_like(self.first)
+        self.working, self.working_gradient = self.first.to(dtype), self.gradient.to(dtype)
+        self.batch = torch.zeros(size, *self.inputs.shape[1:], dtype=self.inputs.dtype, device=device)
+        self.batch_targets = self.targets[:, :size].clone()
+        self.padded = torch.zeros(rows, self.first.shape[-1], dtype=dtype, device=device)
+        self.loss_sum = torch.zeros(len(self.first), device=device)
+
+        steps = batches * self.recipe.epochs
+        self.losses = hardware.compiled(self._losses, steps)
+        self.constrain = hardware.compiled(self._constrain, steps)
+
+    def networks(self, device: torch.device | str) -> Networks:
+        weights = self.weights | {"weight0": self.first[..., : self.design.inputs]}
+        return Networks(self.design, {name: value.detach().to(device) for name, value in weights.items()})
+
+    def epochs(self) -> Iterator[Epoch]:
+        step = hardware.replayed(self._step, [self.input_random, self.hidden_random])
+        watch, every = self.training.watch, self.training.watch_every
+        for number, order in enumerate(self.recipe.batches(len(self.inputs), self.training.seeds[0]), 1):
+            self.rate.fill_(self.recipe.rate(number - 1))
+            self.loss_sum.zero_()
+            batches = torch.from_numpy(order)
+            for here, there in zip(batches.to(self.device), batches.to(self.inputs.device), strict=True):
+                self.batch.copy_(self.inputs.index_select(0, there))
+                self.batch_targets.copy_(self.targets.index_select(1, here))
+                step()
+            loss = self.loss_sum.numpy(force=True) / len(order)
+            if not np.isfinite(loss).all():
+                raise TrainingError(
+                    f"Training diverged at epoch {number}, with learning_rate {self.recipe.learning_rate:g} "
+                    f"and normalisation {self.design.normalisation}. Lower the rate, or normalise."
+                )
+            due = number % every == 0 or number == self.recipe.epochs
+            watched = self.networks(self.device).predict(watch) if due and watch is not None else None
+            yield Epoch(number, loss, watched)
+
+    def _step(self) -> None:
+        design, rows = self.design, len(self.padded)
+        values = normalise_inputs(design, self.weights, self.batch.flatten(0, -2).float(), training=True)
+        noise = _random_bytes(values.shape, design.input_dropout, self.input_random)
+        self.padded[:, : design.inputs] = drop(values, noise, design.input_dropout)
+        product = (self.working.flatten(0, 1) @ self.padded.T).view(len(self.first), -1, rows)
+        shape = (design.depth, len(self.first), design.width, rows)
+        losses = self.losses(
+            product.requires_grad_(), _random_bytes(shape, design.dropout, self.hidden_random)
+        )
+        product_gradient, *gradients = torch.autograd.grad(losses.sum(), [product, *self.later])
+        for weight, gradient in zip(self.later, gradients, strict=True):
+            weight.grad = gradient.contiguous()
+        torch.mm(product_gradient.flatten(0, 1), self.padded, out=self.working_gradient.flatten(0, 1))
+        self.gradient.copy_(self.working_gradient)
+        self.optimiser.step()
+        self.constrain()
+        self.loss_sum += losses.detach()
+
+    def _losses(self, product: Tensor, noise: Tensor) -> Tensor:
+        outputs = after_first_product(self.design, self.weights, product, noise)
+        return self.training.loss(outputs.unflatten(1, self.batch.shape[:-1]), self.batch_targets)
+
+    @torch.no_grad()
+    def _constrain(self) -> None:
+        if limit := self.recipe.max_norm:
+            for matrix in self.matrices:
+                lengths = torch.linalg.vector_norm(matrix, dim=-1, keepdim=True)
+                # Looking first saves a CPU a pass over the weights, but would stall a GPU.
+                if matrix.is_cuda or lengths.max() > limit:
+                    matrix.mul_(limit / lengths.clamp(min=limit))
+        self.working.copy_(self.first)
+
+
+def _random_bytes(shape: Sequence[int], rate: float, generator: torch.Generator) -> Tensor:
+    """Noise for dropout at `rate`. A rate of zero reads none of it, so none is drawn."""
+    count = math.prod(shape)
+    words = torch.empty(math.ceil(count / 8), dtype=torch.int64, device=generator.device)
+    if rate:
+        words.random_(-(2**63), None, generator=generator)
+    return words.view(torch.uint8)[:count].view(*shape)
+
+
+def _round_up(value: int, multiple: int) -> int:
+    return math.ceil(value / multiple) * multiple
