@@ -11,16 +11,26 @@ A manifest is a DataFrame with one row per clip, sorted by `id`:
     content    hash of the file's bytes
     sound      hash of the clip's decoded samples: equal for identical audio under two names
     duration   seconds
+    peak rms   of the decoded samples, where 1 is full scale
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
 TaskName = Literal["attributes", "speaker"]
+Severity = Literal["error", "dropped", "note"]
 ATTRIBUTES = ("arousal", "valence", "dominance")
+SPLITS = ("train", "dev", "test")
+LABELS = ("speaker", "emotion", "sentence", *ATTRIBUTES)
+TABLE_COLUMNS = ("file", "start", "end", *LABELS, "split")
+COLUMNS = ("id", *TABLE_COLUMNS, "content", "sound", "duration", "peak", "rms")
 UNKNOWN_SPEAKER = "unknown"
+SYNTHETIC_MARKER = "SYNTHETIC.txt"
+"""A corpus folder that holds this file is labelled synthetic wherever it shows."""
+SYNTHETIC_SCALE = (1.0, 5.0)
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,7 @@ class CorpusInfo:
 
 @dataclass(frozen=True)
 class Finding:
-    severity: Literal["error", "dropped", "note"]
+    severity: Severity
     """An error stops the run; a dropped clip is left out and counted; a note qualifies the results."""
     kind: str
     message: str
@@ -53,3 +63,24 @@ class Prepared:
     """The usable clips that carry this task's labels, split."""
     findings: list[Finding]
     info: CorpusInfo
+
+
+def row_findings(
+    rows: pd.DataFrame, severity: Severity, kind: str, explain: Callable[[dict[Any, Any]], str]
+) -> list[Finding]:
+    """One finding per row, naming its file and, while a corpus is being read, its `origin` in the table."""
+    return [
+        Finding(severity, kind, f"{place(row)}: {explain(row)}", row["file"])
+        for row in rows.to_dict("records")
+    ]
+
+
+def place(row: dict[Any, Any]) -> str:
+    return (
+        f"{row['origin']} ({row['file']})" if row["origin"] and row["file"] else row["origin"] or row["file"]
+    )
+
+
+def some(names: list[str], limit: int = 8) -> str:
+    """The start of a list, for a message."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

@@ -1,0 +1,134 @@
+"""From the text that a table or a layout gives to typed labels in one vocabulary."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from timbrel.corpus.manifest import ATTRIBUTES, UNKNOWN_SPEAKER, Finding, row_findings
+
+# Each emotion, and its other names. An emotion that is not listed keeps its own name, in lower case.
+EMOTIONS = {
+    "angry": "anger ang",
+    "bored": "boredom",
+    "calm": "calmness",
+    "contemptuous": "contempt",
+    "disgusted": "disgust dis",
+    "excited": "excitement exc",
+    "fearful": "fear fea afraid scared",
+    "frustrated": "frustration fru",
+    "happy": "happiness hap joy joyful",
+    "neutral": "neu",
+    "sad": "sadness",
+    "surprised": "surprise sur",
+    "": "xxx oth other unknown",
+}
+SPLIT_NAMES = {
+    "train": "training trn",
+    "dev": "development devel validation valid val",
+    "test": "testing tst",
+}
+NO_VALUE = frozenset({"", "-", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none"})
+NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]{1,2})?"
+
+
+def tidy(text: str) -> str:
+    """One spelling for text that looks the same: composed accents, single spaces, nothing invisible."""
+    return " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\u2060\ufeff]", "", text)).split())
+
+
+def fold(text: str) -> str:
+    return tidy(text).casefold()
+
+
+def map_distinct(column: pd.Series, convert: Callable[[Any], Any]) -> pd.Series:
+    """`column.map(convert)`, called once per distinct value."""
+    return column.map({value: convert(value) for value in column.unique().tolist()})
+
+
+def parse_labels(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Finding]]:
+    """Tidy the text columns of `rows`."""
+    speakers, findings = _identifiers(rows["speaker"], "speaker")
+    sentences, more = _identifiers(rows["sentence"], "sentence")
+    emotions = _vocabulary(EMOTIONS) | dict.fromkeys(NO_VALUE, "")
+    splits = _vocabulary(SPLIT_NAMES) | dict.fromkeys(NO_VALUE, "")
+    parsed = rows.assign(
+        speaker=speakers.mask(speakers.str.lower() == UNKNOWN_SPEAKER, ""),
+        sentence=sentences,
+        emotion=map_distinct(rows["emotion"], lambda text: emotions.get(fold(text), fold(text))),
+        split=map_distinct(rows["split"], lambda text: splits.get(fold(text), fold(text))),
+    )
+    return parsed, findings + more
+
+
+def parse_numbers(rows: pd.DataFrame, column: str) -> tuple[pd.Series, list[Finding]]:
+    """Floats written with a decimal point or comma; NaN where there is none."""
+    text = map_distinct(rows[column], lambda cell: fold(cell).replace("\N{MINUS SIGN}", "-"))
+    valid = text.str.fullmatch(NUMBER)
+    values = text.where(valid).str.replace(",", ".").astype(float)
+    remedy = "leave it empty to skip this rating" if column in ATTRIBUTES else "leave it empty for the edge"
+    expected = "a number" if column in ATTRIBUTES else "seconds as a number"
+    findings = row_findings(
+        rows[~valid & ~text.isin(NO_VALUE)],
+        "error",
+        "not a number",
+        lambda row: f'{column} is "{row[column]}", expected {expected}. Correct it, or {remedy}.',
+    )
+    # Beside 2.5, "1,234" may be a thousand and more; so may "1.234" beside 2,5.
+    for mark, other in (",.", ".,"):
+        if (valid & text.str.contains(other, regex=False)).any():
+            findings += row_findings(
+                rows[text.str.fullmatch(rf"[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}")],
+                "error",
+                "ambiguous number",
+                lambda row: (
+                    f'{column} is "{row[column]}", and the column mixes decimal points and commas, '
+                    "so this may be a thousands separator. Use one decimal mark throughout."
+                ),
+            )
+    return values, findings
+
+
+def rating_limits(scale: tuple[float, float], slack: float = 1 / 8) -> tuple[float, float]:
+    """A scale widened at each end. By default, raters may overshoot 1 to 5 by half a point."""
+    low, high = scale
+    return low - slack * (high - low), high + slack * (high - low)
+
+
+def off_scale(ratings: pd.Series, scale: tuple[float, float] | None) -> pd.Series:
+    """Which ratings lie far from the declared scale or, without one, from the other ratings."""
+    # Distinct values, so that a code such as -999 stands out however often it is used.
+    distinct = ratings.dropna().unique()
+    if scale:
+        low, high = rating_limits(scale)
+    elif len(distinct) >= 4:
+        lower, upper = np.quantile(distinct, (0.25, 0.75), method="nearest")
+        low, high = rating_limits((lower, upper), slack=5)
+    else:
+        low, high = -np.inf, np.inf
+    return (ratings < low) | (ratings > high)
+
+
+def _vocabulary(names: dict[str, str]) -> dict[str, str]:
+    return {alias: name for name, aliases in names.items() for alias in aliases.split()}
+
+
+def _identifiers(column: pd.Series, name: str) -> tuple[pd.Series, list[Finding]]:
+    """Ids that differ only in letter case are one id, under its commonest spelling."""
+    column = map_distinct(column, tidy)
+    counts = Counter(column.tolist())
+    spelling: dict[str, str] = {}
+    numbers: dict[str, str] = {}
+    findings = []
+    for text in sorted(counts, key=lambda text: (-counts[text], text)):
+        if (usual := spelling.setdefault(text.casefold(), text)) != text:
+            findings.append(Finding("note", "spelling", f'The {name} "{text}" is read as "{usual}".'))
+        elif number := re.fullmatch(r"0*([0-9]+)(\.0)?", text):
+            if (alike := numbers.setdefault(number[1], text)) != text:
+                message = f'"{text}" and "{alike}" count as two {name}s. If they are one, spell them alike.'
+                findings.append(Finding("note", "spelling", message))
+    return map_distinct(column, lambda text: spelling[text.casefold()]), findings

@@ -1,0 +1,1 @@
+"""One file per known corpus: how its layout turns into rows of text."""

@@ -1,0 +1,32 @@
+"""What a known corpus provides."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from timbrel.corpus.manifest import CorpusInfo
+
+
+@dataclass(frozen=True)
+class Recipe:
+    info: CorpusInfo
+    read: Callable[[Path, list[str]], pd.DataFrame | None]
+    """From a folder and its recordings to rows of text under the table's column names; None if it is not this corpus."""
+    test_speakers: tuple[str, ...] = ()
+    """The attributes task's fixed test set."""
+    test_sentences: tuple[str, ...] = ()
+    """The speaker task's fixed test set."""
+
+
+def parse_names(files: list[str], pattern: str) -> pd.DataFrame | None:
+    """`file` and the named groups of the paths that end in `pattern` and an extension, if most do."""
+    ending = re.compile(rf"(?:^|/){pattern}\.\w+$")
+    rows = [{"file": file, **match.groupdict("")} for file in files if (match := ending.search(file))]
+    return pd.DataFrame(rows, dtype=str) if 2 * len(rows) > len(files) else None
+
+
+def numbered_lines(path: Path) -> list[tuple[int, str]]:
+    return list(enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), 1))

@@ -1,0 +1,113 @@
+"""Decode every clip once for its hashes and statistics, and remember them by content."""
+
+import json
+import math
+import os
+import sqlite3
+from collections import defaultdict
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from timbrel import audio
+from timbrel.files import hash_bytes, hash_file
+from timbrel.fingerprint import fingerprint
+from timbrel.parallel import on_all_cores
+from timbrel.progress import track
+
+BATCH = 1000  # files between commits to the cache
+OVERRUN_SECONDS = 0.1  # annotation tools round a segment's end upwards
+
+Segment = tuple[float, float]
+
+
+class Statistics(NamedTuple):
+    problem: str = ""
+    """The kind of fault that makes the clip unusable, if any."""
+    reason: str = ""
+    sound: str = ""
+    duration: float = math.nan
+    peak: float = math.nan
+    rms: float = math.nan
+
+
+def measure(rows: pd.DataFrame, root: Path, cache: Path) -> pd.DataFrame:
+    """`content` and the fields of `Statistics`, for each of `rows`."""
+    segments = list(zip(rows["start"].tolist(), rows["end"].tolist(), strict=True))
+    positions = defaultdict(list)
+    for position, file in enumerate(rows["file"].tolist()):
+        positions[file].append(position)
+    files = list(positions)
+    results: list[tuple] = [()] * len(rows)
+    cache.mkdir(parents=True, exist_ok=True)
+    # SQLite's transactions keep the cache whole through a kill and under several writers.
+    store = sqlite3.connect(cache / f"audio-{fingerprint(__name__)[:16]}.db", timeout=600)
+    with closing(store), track(None, "checking audio", len(rows)) as bar:
+        store.execute("CREATE TABLE IF NOT EXISTS clips (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID")
+        for first in range(0, len(files), BATCH):
+            batch, unseen = files[first : first + BATCH], []
+            for file, content in zip(batch, list(on_all_cores(partial(_content, root), batch)), strict=True):
+                missing = []
+                for position in positions[file]:
+                    query = "SELECT value FROM clips WHERE key = ?"
+                    if hit := store.execute(query, [f"{content}{segments[position]}"]).fetchone():
+                        results[position] = (content, *json.loads(hit[0]))
+                    else:
+                        missing.append(position)
+                bar.update(len(positions[file]) - len(missing))
+                if missing:
+                    unseen.append((file, content, missing))
+            new = []
+            decoded = on_all_cores(
+                lambda job: _measure(root / job[0], [segments[at] for at in job[2]]), unseen
+            )
+            for (_, content, missing), measured in zip(unseen, decoded, strict=True):
+                for position, statistics in zip(missing, measured, strict=True):
+                    results[position] = (content, *statistics)
+                    if content:
+                        new.append((f"{content}{segments[position]}", json.dumps(statistics)))
+                bar.update(len(missing))
+            with store:
+                store.executemany("INSERT OR REPLACE INTO clips VALUES (?, ?)", new)
+    return pd.DataFrame(results, rows.index, ["content", *Statistics._fields])
+
+
+def _content(root: Path, file: str) -> str:
+    """Empty for a file that the decoder will refuse unread."""
+    path = root / file
+    readable = os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113 (never raises)
+    return hash_file(path) if readable and path.stat().st_size <= audio.MAX_BYTES else ""
+
+
+def _measure(path: Path, segments: list[Segment]) -> list[Statistics]:
+    try:
+        samples = audio.load(path)
+    except audio.BadAudioError as error:
+        return [Statistics(error.kind, str(error))] * len(segments)
+    return [_describe(samples, *segment) for segment in segments]
+
+
+def _describe(recording: np.ndarray, start: float, end: float) -> Statistics:
+    seconds = len(recording) / audio.SAMPLE_RATE
+    if start < 0 or end <= 0 or end <= start or start >= seconds or end > seconds + OVERRUN_SECONDS:
+        reason = (
+            f"start {start:g} and end {end:g} are no stretch of its {seconds:.2f} s. Give both in seconds."
+        )
+        return Statistics("bad segment", reason.replace("nan", "(empty)"))
+    samples = audio.cut(recording, start, end)
+    try:
+        audio.require_length(samples)
+    except audio.BadAudioError as error:
+        return Statistics(error.kind, str(error))
+    if audio.is_silent(samples):
+        return Statistics("silent", "it is silent. Record or export it again, or remove it.")
+    return Statistics(
+        sound=hash_bytes(samples.data),
+        duration=len(samples) / audio.SAMPLE_RATE,
+        peak=float(np.abs(samples).max()),
+        rms=float(np.sqrt(np.square(samples).mean(dtype=np.float64))),
+    )

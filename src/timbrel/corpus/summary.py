@@ -1,0 +1,40 @@
+"""A prepared corpus and its findings, as text for the terminal."""
+
+from collections import defaultdict
+
+from timbrel.corpus.manifest import SPLITS, Finding, Prepared
+
+HEADINGS = {"note": "Note", "dropped": "Left out", "error": "Error"}  # errors last, where the eye lands
+
+
+def list_findings(findings: list[Finding], limit: int | None = 50) -> str:
+    """Findings by severity and kind, at most `limit` of each kind."""
+    groups = defaultdict(list)
+    for finding in findings:
+        groups[finding.severity, finding.kind].append(finding.message)
+    lines = []
+    for severity, kind in sorted(groups, key=lambda group: list(HEADINGS).index(group[0])):
+        messages = groups[severity, kind]
+        lines.append(f"{HEADINGS[severity]}: {kind}" + (f" ({len(messages)})" if len(messages) > 1 else ""))
+        lines += [f"  {_printable(message)}" for message in messages[:limit]]
+        if limit and len(messages) > limit:
+            lines.append(f"  and {len(messages) - limit} more, which `timbrel check --all` lists")
+    return "\n".join(lines)
+
+
+def describe_splits(prepared: Prepared) -> str:
+    lines = []
+    for split in SPLITS:
+        clips = prepared.clips[prepared.clips["split"] == split]
+        counts = {"clips": len(clips)}
+        counts |= {
+            f"{name}s": len(set(clips[name].unique()) - {""}) for name in ("speaker", "sentence", "emotion")
+        }
+        described = ", ".join(f"{count} {name}" for name, count in counts.items() if count or name == "clips")
+        lines.append(f"  {split:<5}  {described}, {clips['duration'].sum() / 60:.1f} min")
+    return "\n".join(lines)
+
+
+def _printable(message: str) -> str:
+    """Control characters in a user's text must not drive the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)
