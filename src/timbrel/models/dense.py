@@ -12,7 +12,7 @@ the networks read the same input, and their first layers are one wide product. A
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -88,7 +88,8 @@ def normalise_inputs(design: Design, weights: Weights, rows: Tensor, training: b
 def drop(values: Tensor, noise: Tensor, rate: float) -> Tensor:
     """Dropout from random bytes, which cost an eighth of as many random draws. Rates are 256ths."""
     dropped = min(round(rate * 256), 255)
-    return values * (noise >= dropped).to(values.dtype).mul_(256 / (256 - dropped)) if dropped else values
+    # Comparing as floats is vectorised on a CPU; going through booleans is not.
+    return values * noise.to(values.dtype).ge_(dropped).mul_(256 / (256 - dropped)) if dropped else values
 
 
 def after_first_product(design: Design, weights: Weights, product: Tensor, noise: Tensor | None) -> Tensor:
@@ -153,9 +154,12 @@ class Networks:
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: value.numpy(force=True) for name, value in self.weights.items()}
 
-    def take(self, members: slice) -> Self:
+    def take(self, members: slice, output: int) -> Self:
+        """Some of the networks, with one of their outputs."""
         kept = {name: value if is_shared(name) else value[members] for name, value in self.weights.items()}
-        return type(self)(self.design, kept)
+        for name in (f"weight{self.design.depth}", f"bias{self.design.depth}"):
+            kept[name] = kept[name][:, [output]]
+        return type(self)(replace(self.design, outputs=1), kept)
 
     @torch.no_grad()
     def predict(self, inputs: np.ndarray) -> np.ndarray:

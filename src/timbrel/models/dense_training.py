@@ -37,6 +37,8 @@ class Recipe:
     epochs: int
     batch_size: int
     learning_rate: float
+    stop_epoch: int | None = None
+    """Ends training early without changing the schedule."""
     hold: float = 0.5
     """The share of the epochs at the full learning rate."""
     max_norm: float | None = None
@@ -44,6 +46,10 @@ class Recipe:
     weight_decay: float = 0.0
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of the matrix products in training. Weights, the optimiser and predictions are always float32."""
+
+    @property
+    def last_epoch(self) -> int:
+        return min(self.stop_epoch or self.epochs, self.epochs)
 
     def rate(self, epoch: int) -> float:
         """The learning rate of an epoch, counted from 0."""
@@ -57,7 +63,7 @@ class Recipe:
     def batches(self, rows: int, seed: int) -> Iterator[np.ndarray]:
         """Each epoch's row indices `[batches, size]`. Rows from its start fill up its last batch."""
         random = np.random.default_rng(seed)
-        for _ in range(self.epochs):
+        for _ in range(self.last_epoch):
             yield np.resize(random.permutation(rows), self.batch_shape(rows))
 
 
@@ -158,12 +164,12 @@ class _Stack:
         dtype = hardware.product_type(self.recipe.precision, self.first[0].numel())
         self.first.grad = self.gradient = torch.zeros_like(self.first)
         self.working, self.working_gradient = self.first.to(dtype), self.gradient.to(dtype)
-        self.batch = torch.zeros(size, *self.inputs.shape[1:], dtype=self.inputs.dtype, device=device)
+        self.batch = torch.zeros(size, *self.inputs.shape[1:], device=device)
         self.batch_targets = self.targets[:, :size].clone()
         self.padded = torch.zeros(rows, self.first.shape[-1], dtype=dtype, device=device)
         self.loss_sum = torch.zeros(len(self.first), device=device)
 
-        steps = batches * self.recipe.epochs
+        steps = batches * self.recipe.last_epoch
         self.losses = hardware.compiled(self._losses, steps)
         self.constrain = hardware.compiled(self._constrain, steps)
 
@@ -188,15 +194,15 @@ class _Stack:
                     f"Training diverged at epoch {number}, with learning_rate {self.recipe.learning_rate:g} "
                     f"and normalisation {self.design.normalisation}. Lower the rate, or normalise."
                 )
-            due = number % every == 0 or number == self.recipe.epochs
+            due = number % every == 0 or number == self.recipe.last_epoch
             watched = self.networks(self.device).predict(watch) if due and watch is not None else None
             yield Epoch(number, loss, watched)
 
     def _step(self) -> None:
         design, rows = self.design, len(self.padded)
-        values = normalise_inputs(design, self.weights, self.batch.flatten(0, -2).float(), training=True)
+        values = normalise_inputs(design, self.weights, self.batch.flatten(0, -2), training=True)
         noise = _random_bytes(values.shape, design.input_dropout, self.input_random)
-        self.padded[:, : design.inputs] = drop(values, noise, design.input_dropout)
+        self.padded[:, : design.inputs] = drop(values.to(self.padded.dtype), noise, design.input_dropout)
         product = (self.working.flatten(0, 1) @ self.padded.T).view(len(self.first), -1, rows)
         shape = (design.depth, len(self.first), design.width, rows)
         losses = self.losses(

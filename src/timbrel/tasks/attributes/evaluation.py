@@ -1,0 +1,116 @@
+"""Scores of predicted ratings: overall with an interval, by speaker, and beside the baselines."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from timbrel.metrics import ccc, pearson, resamples, rmse
+from timbrel.tasks.attributes.baselines import baseline_predictions
+from timbrel.tasks.attributes.examples import (
+    in_id_order,
+    rated_attributes,
+    speaker_folds,
+    speaker_groups,
+    spread_over,
+)
+from timbrel.tasks.attributes.settings import AttributeSettings
+from timbrel.tasks.attributes.training import cross_validate, train
+from timbrel.tasks.interface import Dataset, Evaluation, Model
+
+MEASURES = {"ccc": ccc, "pearson": pearson, "rmse": rmse}
+INTERVAL = (0.025, 0.975)
+# The baselines' time grows with the cube of their training clips.
+BASELINE_CLIPS = 3000
+
+
+def evaluate(
+    models: Mapping[str, Model],
+    predictions: pd.DataFrame,
+    development: Dataset,
+    test: Dataset,
+    settings: Mapping[str, AttributeSettings],
+    seed: int,
+) -> Evaluation:
+    predictions = predictions[list(models)]
+    tables = {
+        "scores": scores(test.clips, predictions, seed),
+        "by_speaker": by_speaker(test.clips, predictions),
+        "baselines": _baselines(in_id_order(development), test, settings),
+    }
+    metrics = _metrics("test", tables["scores"])
+    for system, rows in tables["baselines"].groupby("system"):
+        metrics[f"test_{system}_ccc_mean"] = rows["ccc"].mean()
+    folds = max(chosen.evaluation_folds or 0 for chosen in settings.values())
+    if folds and len(speaker_folds(development.clips, folds)) > 1:
+
+        def refit(part: Dataset) -> dict[str, Model]:
+            trainable = {name: settings[name] for name in rated_attributes(part.clips) if name in settings}
+            return train(part, trainable, seed, lambda *_: None)
+
+        tables["cross_validation"] = scores(
+            development.clips, cross_validate(development, folds, refit), seed
+        )
+        metrics |= _metrics("dev_cross_validated", tables["cross_validation"])
+    return Evaluation(metrics, tables)
+
+
+def scores(clips: pd.DataFrame, predictions: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """A row for each attribute. Its 95% interval comes from resampling speakers."""
+    groups, rows = speaker_groups(clips).to_numpy(str), []
+    for attribute, rated, truth, prediction in _rated(clips, predictions):
+        order = np.argsort(clips["id"].to_numpy(str)[rated])
+        samples = (order[drawn] for drawn in resamples(groups[rated][order], seed=seed))
+        low, high = np.quantile([ccc(truth[drawn], prediction[drawn]) for drawn in samples], INTERVAL)
+        rows.append({"attribute": attribute, "low": low, "high": high} | _measures(truth, prediction))
+    return pd.DataFrame(rows, columns=["attribute", "ccc", "low", "high", "pearson", "rmse"])
+
+
+def by_speaker(clips: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
+    rows = [
+        {"speaker": speaker, "attribute": attribute, "clips": len(truth)} | _measures(truth, prediction)
+        for speaker, own in clips.groupby("speaker").indices.items()
+        for attribute, _, truth, prediction in _rated(clips.iloc[own], predictions.iloc[own])
+    ]
+    return pd.DataFrame(rows, columns=["speaker", "attribute", "clips", *MEASURES])
+
+
+def _baselines(
+    development: Dataset, test: Dataset, settings: Mapping[str, AttributeSettings]
+) -> pd.DataFrame:
+    """Each attribute's baselines read the front end that its networks do."""
+    rows = []
+    for attribute, chosen in settings.items():
+        rated = np.flatnonzero(development.clips[attribute].notna())
+        sample = development.where(
+            development.clips.index.isin(rated[spread_over(len(rated), BASELINE_CLIPS)])
+        )
+        for system, predictions in baseline_predictions(sample, test, chosen.front_end, [attribute]).items():
+            rows += [
+                {"system": system, "attribute": attribute, "training_clips": len(sample.clips)}
+                | _measures(truth, prediction)
+                for _, _, truth, prediction in _rated(test.clips, predictions)
+            ]
+    return pd.DataFrame(rows, columns=["system", "attribute", *MEASURES, "training_clips"])
+
+
+def _rated(
+    clips: pd.DataFrame, predictions: pd.DataFrame
+) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
+    """Each attribute that some clips have ratings for, with their mask, ratings and predictions."""
+    for attribute in predictions.columns:
+        truth, prediction = clips[attribute].to_numpy(float), predictions[attribute].to_numpy(float)
+        if (rated := ~np.isnan(truth + prediction)).any():
+            yield attribute, rated, truth[rated], prediction[rated]
+
+
+def _measures(truth: np.ndarray, prediction: np.ndarray) -> dict[str, float]:
+    return {name: float(measure(truth, prediction)) for name, measure in MEASURES.items()}
+
+
+def _metrics(prefix: str, table: pd.DataFrame) -> dict[str, float]:
+    metrics = {f"{prefix}_ccc_mean": table["ccc"].mean()} if len(table) else {}
+    for row in table.to_dict("records"):
+        metrics |= {f"{prefix}_{name}_{row['attribute']}": row[name] for name in MEASURES}
+        metrics |= {f"{prefix}_ccc_{row['attribute']}_{end}": row[end] for end in ("low", "high")}
+    return metrics

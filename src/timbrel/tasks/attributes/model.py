@@ -1,0 +1,75 @@
+"""One attribute's model: a scaler, an ensemble of networks, and the way back to the corpus's scale."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from timbrel.errors import BundleError
+from timbrel.features.feature_set import FeatureSet
+from timbrel.models.dense import Design, Networks
+from timbrel.models.functionals import Scaler
+
+SCALER_ARRAYS = ("columns", "mean", "gain")
+
+
+@dataclass(frozen=True)
+class RatingScale:
+    """From a network's output to a rating, within those seen in training."""
+
+    slope: float
+    offset: float
+    lowest: float
+    highest: float
+
+    def __call__(self, outputs: np.ndarray) -> np.ndarray:
+        return (self.offset + self.slope * outputs.astype(float)).clip(self.lowest, self.highest)
+
+
+@dataclass(frozen=True)
+class AttributeModel:
+    attribute: str
+    front_end: str
+    scaler: Scaler
+    networks: Networks
+    """With one output each."""
+    scale: RatingScale
+
+    @property
+    def views(self) -> list[str]:
+        return [self.front_end]
+
+    def scores(self, features: Mapping[str, FeatureSet]) -> np.ndarray:
+        values = features[self.front_end].values
+        if values.shape[1] != len(self.scaler.columns):
+            raise BundleError(
+                f"The {self.attribute} model reads {len(self.scaler.columns)} features, but {self.front_end} "
+                f"now gives {values.shape[1]}. Restore the front end that it was trained with, or retrain."
+            )
+        return self.scale(self.networks.predict(self.scaler(values)).mean(0))
+
+    def decide(self, scores: np.ndarray) -> dict[str, np.ndarray]:
+        return {self.attribute: scores[:, 0]}
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        config = {
+            "attribute": self.attribute,
+            "front_end": self.front_end,
+            "outliers": self.scaler.outliers,
+            "design": asdict(self.networks.design),
+            "scale": asdict(self.scale),
+        }
+        return config, self.networks.arrays() | {name: getattr(self.scaler, name) for name in SCALER_ARRAYS}
+
+    @classmethod
+    def restore(cls, config: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        weights = dict(arrays)
+        columns, mean, gain = (weights.pop(name) for name in SCALER_ARRAYS)
+        return cls(
+            config["attribute"],
+            config["front_end"],
+            Scaler(columns, mean, gain, config["outliers"]),
+            Networks.from_arrays(Design(**config["design"]), weights),
+            RatingScale(**config["scale"]),
+        )

@@ -1,0 +1,93 @@
+"""The attribute networks: `tasks.attributes.model`."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from timbrel.tasks.settings import ModelSettings
+
+SPEEDS = (0.9, 1.1)
+
+PAPER: dict[str, Any] = {
+    "outliers": "zero",
+    "features_per_clip": None,
+    "speed_perturbation": False,
+    "joint": False,
+    "emotion_weight": 0,
+    "depth": 2,
+    "width": 256,
+    "activation": "elu",
+    "normalisation": "batch",
+    "residual": False,
+    "input_dropout": 0.2,
+    "dropout": 0.5,
+    "max_norm": 4,
+    "learning_rate": 1e-3,
+    "batch_size": 256,
+    "epochs": 200,
+    "seeds": 4,
+    "calibrate": False,
+}
+"""The recipe of Abdelwahab and Busso (2018), whatever the defaults below become."""
+
+
+class AttributeSettings(ModelSettings):
+    front_end: str = "is13"
+    """The features that the networks read. Set it through `tasks.attributes.features`."""
+    outliers: Literal["zero", "clip"] = "clip"
+    """`clip` limits scaled features to 3 deviations; `zero` blanks those beyond 10, as in the paper."""
+    features_per_clip: float | None = Field(4.0, gt=0)
+    """Keep this many features for each training clip, the most relevant first; null keeps them all."""
+    speed_perturbation: bool = False
+    """Also train on each clip at 0.9 and 1.1 times its speed."""
+
+    joint: bool = True
+    """One network predicts all the attributes, instead of one network each."""
+    emotion_weight: float = Field(1.5, ge=0)
+    """The loss weight of extra outputs that learn the emotion labels, where the corpus has them."""
+    depth: int = Field(2, ge=1, le=64)
+    """Hidden layers."""
+    width: int = Field(256, ge=1, le=8192)
+    """Units in each hidden layer."""
+    activation: Literal["relu", "elu", "gelu"] = "elu"
+    """The hidden layers' activation."""
+    normalisation: Literal["batch", "layer", "none"] = "batch"
+    """What normalises the input of each layer."""
+    batch_norm_momentum: float = Field(0.1, gt=0, le=1)
+    """The weight of the latest batch in batch norm's running statistics."""
+    residual: bool = False
+    """Put a shortcut round every two hidden layers, with full pre-activation."""
+
+    input_dropout: float = Field(0.6, ge=0, le=0.95)
+    """The share of the features dropped in training."""
+    dropout: float = Field(0.5, ge=0, le=0.95)
+    """The share of the hidden units dropped in training."""
+    max_norm: float | None = Field(4.0, gt=0)
+    """The limit on the length of each unit's incoming weights; null for none."""
+    learning_rate: float = Field(3e-3, gt=0, le=1)
+    """Adam's rate for the first half of the epochs, after which it falls linearly to zero."""
+    batch_size: int = Field(256, ge=2)
+    """The most clips in a batch."""
+    epochs: int = Field(60, ge=1)
+    """Passes over the training clips."""
+    stop_epoch: int | None = Field(None, ge=1)
+    """Stop after this epoch of the schedule. The search sets it where later epochs scored worse on dev."""
+    seeds: int = Field(4, ge=1, le=64)
+    """Networks, from different starts, whose predictions are averaged. A trial trains one."""
+    calibrate: bool = True
+    """Give the predictions for the training clips the mean and deviation of their ratings."""
+    stretch: float = Field(1.0, gt=0, le=4)
+    """Widen predictions about the mean rating. The search sets it, as new speakers' come out narrower."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """Of the matrix products in training. `auto` takes bfloat16 only where the hardware gains from it."""
+
+    patience: int = Field(25, ge=1)
+    """A trial ends after this many epochs in which no attribute improved on dev."""
+    search_folds: int = Field(3, ge=1, le=20)
+    """Speaker folds that score a trial on a corpus under 3,000 clips. With 1, the dev split scores it."""
+    evaluation_folds: int | None = Field(None, ge=2, le=100)
+    """Also report the chosen settings cross-validated over this many speaker folds of train and dev."""
+
+    def views(self) -> list[str]:
+        speeds = SPEEDS if self.speed_perturbation else ()
+        return [self.front_end, *(f"{self.front_end}@{speed}" for speed in speeds)]
