@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 HASH_LENGTH = 32
 
@@ -33,6 +34,10 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def sqlite_url(path: Path) -> str:
+    return f"sqlite:///{quote(path.as_posix(), safe='/:')}"
 
 
 def hash_bytes(data: bytes | memoryview) -> str:

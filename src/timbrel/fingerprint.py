@@ -24,7 +24,7 @@ RESULT_LIBRARIES = {
 }
 
 # These locate a stage's files or observe its work. They import much, and never change a result.
-OBSERVERS = ("timbrel.project", "timbrel.tracking", "timbrel.progress", "timbrel.errors")
+OBSERVERS = tuple(f"timbrel.{name}" for name in ("project", "tracking", "parallel", "progress", "errors"))
 
 
 @cache
@@ -43,6 +43,14 @@ def fingerprint(*modules: str) -> str:
                 found[module], imports = _read(source)
                 pending += imports
     return hash_json(found)
+
+
+@cache
+def package_fingerprint() -> str:
+    """Of everything that a cluster's worker may run."""
+    folders = (SOURCE_ROOT / "timbrel" / name for name in ("features", "tasks", "search", "studies"))
+    sources = (source.relative_to(SOURCE_ROOT) for folder in folders for source in folder.rglob("*.py"))
+    return fingerprint(*sorted(".".join(source.with_suffix("").parts) for source in sources))
 
 
 @cache

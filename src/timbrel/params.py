@@ -34,7 +34,7 @@ class TaskParams(Settings, Generic[Model]):
     name: Name | None = None
     """The corpus's name in the registry and in `splits/`. By default it comes from the folder's path."""
     data: DataSettings = DataSettings()
-    model: Model = Field({}, validate_default=True)  # type: ignore[assignment]
+    model: Model = Field({})  # type: ignore[assignment]
     search: SearchSettings = SearchSettings()
     gate: GateSettings = GateSettings()
 

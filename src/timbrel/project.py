@@ -27,7 +27,7 @@ class Outputs:
 
     def __init__(self, root: Path, task: str) -> None:
         work, reports = root / "outputs" / task, root / "reports" / task
-        self.fingerprints = work / "fingerprints"
+        self.fingerprints = root / "outputs" / "fingerprints" / task
         self.development = work / "development.parquet"
         self.test = work / "test.parquet"
         self.corpus = work / "corpus.json"

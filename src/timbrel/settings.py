@@ -9,7 +9,9 @@ from pydantic import BaseModel, ConfigDict
 class Settings(BaseModel):
     """Frozen, typed and closed to unknown keys. A field's docstring is its line in the reference."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True, use_attribute_docstrings=True
+    )
 
     def changed(self, values: Mapping[str, Any]) -> Self:
         """A validated copy with `values` set, whose keys may be dotted paths such as `noise.copies`."""

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from timbrel.cli import cache, corpus, models, predict, project, roster
 from timbrel.errors import TimbrelError
 
 app = typer.Typer(
@@ -14,6 +15,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for command in (
+    project.init,
+    corpus.fetch,
+    corpus.check,
+    project.ui,
+    predict.predict,
+    predict.serve,
+    roster.enroll,
+    roster.forget,
+    project.retrain,
+):
+    app.command()(command)
+app.command(hidden=True)(project.stage)
+app.add_typer(models.app, name="models")
+app.add_typer(cache.app, name="cache")
 
 
 def main() -> None:

@@ -1,12 +1,12 @@
 """Tables for spreadsheets, Markdown and LaTeX, in which users' text stays text."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from timbrel.files import atomic
+from timbrel.markdown import escape
 from timbrel.spreadsheet import write_csv
 
 DECIMALS = 3
@@ -22,14 +22,10 @@ def write_table(frame: pd.DataFrame, stem: Path) -> None:
 
 def markdown(frame: pd.DataFrame) -> str:
     def cell(value: Any) -> str:
-        return escape_markdown(f"{value:.{DECIMALS}f}" if isinstance(value, float) else str(value))
+        return escape(f"{value:.{DECIMALS}f}" if isinstance(value, float) else str(value))
 
     cells = frame.astype(object).where(frame.notna(), "").map(cell).rename(columns=cell)
     return cells.to_markdown(index=False, disable_numparse=True) + "\n"
-
-
-def escape_markdown(text: str) -> str:
-    return re.sub(r"([\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
 
 
 def latex(frame: pd.DataFrame) -> str:

@@ -1,28 +1,81 @@
-"""Where studies are kept: SQLite in the project, or the database that the environment names."""
+"""Where studies are kept: SQLite in the project, or the database that `OPTUNA_STORAGE` names."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import optuna
 from filelock import FileLock
+from optuna.trial import FrozenTrial
+from sqlalchemy.exc import ArgumentError, IntegrityError, SQLAlchemyError
 
-from timbrel.files import atomic
+from timbrel.errors import MissingExtraError
+from timbrel.files import atomic, sqlite_url
+from timbrel.services import unavailable
 
 FORMAT_VERSION = 1
+VARIABLE = "OPTUNA_STORAGE"
 
 
-def open_study(name: str, state: Path) -> optuna.Study:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    url = os.environ.get("OPTUNA_STORAGE") or _sqlite(state / "optuna.db")
-    return optuna.create_study(
-        storage=url, study_name=f"{name}-v{FORMAT_VERSION}", direction="maximize", load_if_exists=True
-    )
+class StoredStudy:
+    """It holds finished trials only, each added in one transaction, so a crash leaves nothing to mend."""
+
+    def __init__(self, name: str, state: Path) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._url = os.environ.get(VARIABLE) or _local(state / "optuna.db")
+        with self._explained():
+            self._storage = _open(self._url)
+            self._study = optuna.create_study(
+                storage=self._storage,
+                study_name=f"{name}-v{FORMAT_VERSION}",
+                direction="maximize",
+                load_if_exists=True,
+            )
+
+    def trials(self) -> list[FrozenTrial]:
+        """In order, once each: two pipelines may both have run a trial."""
+        with self._explained():
+            by_number = {trial.user_attrs["number"]: trial for trial in reversed(self._study.trials)}
+        return [by_number[number] for number in sorted(by_number)]
+
+    def add(self, trial: FrozenTrial) -> None:
+        with self._explained():
+            self._study.add_trial(trial)
+
+    def delete(self) -> None:
+        with self._explained():
+            optuna.delete_study(study_name=self._study.study_name, storage=self._storage)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except ImportError:
+            raise MissingExtraError(f"The database in {VARIABLE}", "postgres") from None
+        except (SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
+            if not os.environ.get(VARIABLE):
+                raise
+            problem = (
+                "is no database address"
+                if isinstance(error, ArgumentError)
+                else "is down or refuses the login"
+            )
+            raise unavailable("Optuna's database", VARIABLE, self._url, problem) from None
 
 
-def _sqlite(path: Path) -> str:
+def _open(url: str) -> optuna.storages.RDBStorage:
+    url = url.replace("postgresql://", "postgresql+psycopg://", 1)
+    try:
+        return optuna.storages.RDBStorage(url, {"pool_pre_ping": True})
+    except IntegrityError:  # another pipeline was creating the tables at the same moment
+        return optuna.storages.RDBStorage(url, {"pool_pre_ping": True})
+
+
+def _local(path: Path) -> str:
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
             with atomic(path) as scratch:
-                optuna.storages.RDBStorage(f"sqlite:///{scratch}").engine.dispose()
-    return f"sqlite:///{path}"
+                _open(sqlite_url(scratch)).engine.dispose()
+    return sqlite_url(path)

@@ -1,8 +1,9 @@
-"""A resumable search. The stored study holds finished trials only, so a crash leaves nothing to mend."""
+"""A resumable search, on one machine or several."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,17 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from timbrel.errors import TrainingError
+from timbrel.parallel import on_workers, worker_count
 from timbrel.progress import track
 from timbrel.records import RunRecord
-from timbrel.search.storage import open_study
+from timbrel.search.storage import StoredStudy
 from timbrel.search.trial import Objective, Search, run_trial
 
 # Importance is a guess with fewer finished trials than this.
 MIN_TRIALS_FOR_IMPORTANCE = 4
+
+# Each process keeps the current search's objective, and with it the scalers and statistics that trials share.
+_objectives: dict[str, Objective] = {}
 
 
 @dataclass(frozen=True)
@@ -42,27 +47,34 @@ def run_search(
     finished: Callable[[RunRecord], None],
 ) -> Outcome:
     """Run the trials that the study lacks, passing each new one's record to `finished`."""
-    study = open_study(f"{search.experiment}-{search.key}", state)
-    trials = _history(study)[: search.settings.trials]
-    if missing := range(len(trials), search.settings.trials):
-        objective = make_objective()
-        for number in track(missing, "search", unit="trial"):
-            trial = run_trial(search, objective, trials, number)
-            study.add_trial(trial)
-            trials.append(trial)
-            finished(_record(trial))
+    study = StoredStudy(f"{search.experiment}-{search.key}", state)
+    wanted = search.settings.trials
+    trials = study.trials()[:wanted]
+    with track(None, "search", wanted - len(trials), "trial") as bar:
+        while len(trials) < wanted:
+            # Trials that run together cannot learn from each other, so no more run than there are workers.
+            numbers = range(len(trials), min(len(trials) + worker_count(), wanted))
+            for trial in on_workers(partial(_run, search, make_objective, tuple(trials)), numbers):
+                study.add(trial)
+                trials.append(trial)
+                finished(_record(trial))
+                bar.update()
+    _objectives.clear()
     complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
     if not complete:
         # The cause may be the machine's, such as memory, so the next run starts afresh.
-        optuna.delete_study(study_name=study.study_name, storage=study._storage)
+        study.delete()
         raise TrainingError(f"All {len(trials)} trials failed. The first: {_record(trials[0]).tags['error']}")
     return Outcome(_best(complete), [_record(trial) for trial in trials], _importance(complete))
 
 
-def _history(study: optuna.Study) -> list[FrozenTrial]:
-    """Two pipelines may both have run a trial; they got the same result."""
-    by_number = {trial.user_attrs["number"]: trial for trial in study.trials}
-    return [by_number[number] for number in sorted(by_number)]
+def _run(
+    search: Search, make_objective: Callable[[], Objective], history: Sequence[FrozenTrial], number: int
+) -> FrozenTrial:
+    if search.key not in _objectives:
+        _objectives.clear()
+        _objectives[search.key] = make_objective()
+    return run_trial(search, _objectives[search.key], history, number)
 
 
 def _record(trial: FrozenTrial) -> RunRecord:

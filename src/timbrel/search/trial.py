@@ -78,6 +78,7 @@ def run_trial(
 
 
 def _study_so_far(search: Search, history: Sequence[FrozenTrial], number: int) -> optuna.Study:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
     warm_up = search.settings.random_trials
     study = optuna.create_study(
         direction="maximize",
@@ -119,7 +120,7 @@ def _contains(dimension: Dimension, value: Any) -> bool:
 def _distribution(dimension: Dimension, written: Any) -> BaseDistribution:
     if not isinstance(dimension, Range):
         return CategoricalDistribution([_encoded(choice) for choice in dimension])
-    if isinstance(written, int):
+    if isinstance(dimension.low + dimension.high if written is None else written, int):
         return IntDistribution(int(dimension.low), int(dimension.high), dimension.log)
     return FloatDistribution(dimension.low, dimension.high, dimension.log)
 

@@ -14,6 +14,7 @@ import pandas as pd
 from timbrel.corpus.manifest import ATTRIBUTES
 from timbrel.errors import BundleError
 from timbrel.features.catalogue import front_end
+from timbrel.features.extraction import clip_hashes
 from timbrel.files import hash_bytes, hash_json, read_json, write_json
 from timbrel.progress import note
 from timbrel.tasks.interface import Model, get_task
@@ -82,7 +83,7 @@ class Bundle:
         return replace(self, model=model)
 
     def has_heard(self, clips: pd.DataFrame) -> np.ndarray:
-        """Which of `clips` would flatter this model: those it trained on, or for attributes their speakers."""
+        """Which of `clips` would flatter this model: its training clips and, for attributes, speakers."""
         heard = clips["sound"].isin(self.trained_on["sound"]) | clip_hashes(clips).isin(
             self.trained_on["clip"]
         )
@@ -118,11 +119,6 @@ def training_record(clips: pd.DataFrame, target: str) -> dict[str, np.ndarray]:
     if target in ATTRIBUTES:
         record |= {"speaker": clips["speaker"].to_numpy(str), "rating": clips[target].to_numpy(np.float32)}
     return record
-
-
-def clip_hashes(clips: pd.DataFrame) -> pd.Series:
-    """Unlike `sound`, these hold across machines and decoder versions."""
-    return pd.Series(map(hash_json, clips[["content", "start", "end"]].to_numpy().tolist()), clips.index)
 
 
 def _pack(arrays: Mapping[str, np.ndarray]) -> bytes:

@@ -48,5 +48,5 @@ class SearchSettings(Settings):
     """Trials drawn at random before TPE and pruning take over."""
     prune: bool = True
     """Stop a trial whose dev score is below the median of earlier trials at the same step."""
-    space: dict[str, Dimension] = {}
+    space: dict[str, Dimension] = Field(default_factory=dict)
     """For each `model` setting to vary, a list of choices or `{low, high, log}`."""

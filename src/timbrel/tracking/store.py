@@ -3,15 +3,26 @@
 import getpass
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from threading import Event, Thread
 from typing import Any
 
+from timbrel.errors import ServiceError
+from timbrel.progress import note
 from timbrel.project import Project
 from timbrel.records import FORMAT_VERSION, RunRecord
 from timbrel.tracking.artifacts import ARTIFACT_ROOT
-from timbrel.tracking.connection import connect, lock, shared_uri
+from timbrel.tracking.connection import connect, lock, shared_uri, unless_it_exists
+from timbrel.tracking.liveness import (
+    HEARTBEAT,
+    SECONDS_BETWEEN_HEARTBEATS,
+    heartbeat,
+    is_abandoned,
+    owner_tags,
+)
 
 KEY = "timbrel.key"
 MAX_TEXT = 4000
@@ -36,6 +47,40 @@ class Store:
                     self._fill(run.run_id, record)
                     self._runs[record.key] = self.client.get_run(run.run_id).info
 
+    @contextmanager
+    def following(self, parent: RunRecord) -> Iterator[Callable[[RunRecord], None]]:
+        """Show `parent` as running while the block sends its children, and then as the block ended.
+
+        If the server is down the work goes on, since its records can be sent later.
+        """
+        down, ended = Event(), Event()
+
+        def send(record: RunRecord) -> None:
+            try:
+                if not down.is_set():
+                    self.send([record])
+            except ServiceError:
+                down.set()
+                note("MLflow cannot be reached. The work goes on, and its runs are kept to be logged later.")
+
+        def beat() -> None:
+            while not ended.wait(SECONDS_BETWEEN_HEARTBEATS) and not down.is_set():
+                with suppress(ServiceError):
+                    self.client.set_tag(self.run_id(parent.key), HEARTBEAT, heartbeat()[HEARTBEAT])
+
+        parent.status = "RUNNING"
+        send(parent)
+        Thread(target=beat, daemon=True).start()
+        try:
+            yield send
+            parent.status = "FINISHED"
+        except BaseException as error:
+            parent.status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
+            raise
+        finally:
+            ended.set()
+            send(parent)
+
     def run_id(self, key: str) -> str:
         """The id of a record that this object has sent."""
         return self._runs[key].run_id
@@ -56,11 +101,14 @@ class Store:
         if experiment is None:
             # Without this tag the UI opens on its tracing view, which shows no runs.
             tags = {"mlflow.experimentKind": "custom_model_development"}
-            return self.client.create_experiment(
-                name, None if shared_uri() else f"{ARTIFACT_ROOT}/{name}", tags
-            )
+            with unless_it_exists():
+                self.client.create_experiment(name, None if shared_uri() else f"{ARTIFACT_ROOT}/{name}", tags)
+            experiment = self.client.get_experiment_by_name(name)
         if experiment.lifecycle_stage == "deleted":
             self.client.restore_experiment(experiment.experiment_id)
+        for run in self.client.search_runs([experiment.experiment_id], "attributes.status = 'RUNNING'"):
+            if is_abandoned(run.data.tags):
+                self.client.set_terminated(run.info.run_id, "KILLED")
         return experiment.experiment_id
 
     def _find(self, record: RunRecord) -> Any:
@@ -79,6 +127,7 @@ class Store:
         tags |= {"mlflow.source.name": "timbrel"} | {
             name: text[:MAX_TEXT] for name, text in record.tags.items()
         }
+        tags |= owner_tags()
         if record.parent:
             tags["mlflow.parentRunId"] = self.run_id(record.parent)
         name = f"{record.name} (synthetic)" if record.tags.get("synthetic") == "true" else record.name
@@ -105,7 +154,7 @@ class Store:
                 if math.isfinite(value)
             ],
             [Param(_plain(name), str(value)[:MAX_TEXT]) for name, value in record.params.items()],
-            [RunTag(name, text[:MAX_TEXT]) for name, text in record.tags.items()],
+            [RunTag(name, text[:MAX_TEXT]) for name, text in (record.tags | owner_tags()).items()],
         )
         if record.status == "RUNNING":
             self.client.update_run(run_id, record.status)

@@ -1,0 +1,76 @@
+"""Commands that use the models."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Models = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--model", metavar="NAME@ALIAS|DIR", help="A model instead of the champions. Repeat for several."
+    ),
+]
+
+
+def predict(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Recordings, or folders of them.")],
+    task: Annotated[Literal["attributes", "speaker"] | None, typer.Option(help="Only this task.")] = None,
+    model: Models = None,
+    timeline: Annotated[bool, typer.Option("--timeline", help="A row for each turn of speech.")] = False,
+    output_format: Annotated[Literal["csv", "json"], typer.Option("--format")] = "csv",
+    output: Annotated[
+        Path | None, typer.Option(help="Write here, not to standard output.", dir_okay=False)
+    ] = None,
+) -> None:
+    """Score recordings with the champions. Exits 1 if any could not be scored."""
+    from timbrel.audio import AUDIO_SUFFIXES
+    from timbrel.errors import TimbrelError
+    from timbrel.files import atomic
+    from timbrel.progress import note
+    from timbrel.serving.loading import load
+    from timbrel.spreadsheet import to_csv
+
+    if output and output.suffix.lower() in AUDIO_SUFFIXES:
+        raise TimbrelError(f"--output {output} names a recording. Give a .csv or .json file.")
+    predictor = load(*model or (), task=task)
+    note(f"Models: {', '.join(predictor.labels.values())}")
+    rows = predictor.predict(paths, timeline)
+    if output_format == "csv":
+        text = to_csv(rows)
+    else:
+        text = json.dumps(rows.astype(object).where(rows.notna(), None).to_dict("records"), indent=1) + "\n"
+    data = text.encode(errors="surrogateescape")  # a file's name may not be valid text
+    if output:
+        with atomic(output) as scratch:
+            scratch.write_bytes(data)
+    else:
+        sys.stdout.buffer.write(data)
+    if failed := (rows["error"] != "").sum():
+        raise TimbrelError(f"{failed} of the recordings could not be scored; the error column says why.")
+
+
+def serve(
+    host: Annotated[
+        str, typer.Option(help="There is no login: put a proxy in front of any other.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    model: Models = None,
+    max_megabytes: Annotated[float | None, typer.Option(min=0, help="The largest upload.")] = None,
+    max_seconds: Annotated[float | None, typer.Option(min=0, help="The longest recording.")] = None,
+) -> None:
+    """Serve the champions over HTTP, and follow the alias when it moves."""
+    import uvicorn
+
+    from timbrel.progress import note
+    from timbrel.serving.loading import load, locate
+    from timbrel.serving.server import Current, create_app
+    from timbrel.serving.uploads import Limits
+
+    current = Current(lambda: load(*model or ()), lambda: locate(*model or ()))
+    limits = Limits(max_megabytes or Limits.megabytes, max_seconds or Limits.seconds)
+    note(f"Serving {', '.join(current.predictor.labels.values())}")
+    note(f"Try: curl -F audio=@clip.wav http://{host}:{port}/predict (the API is described at /docs)")
+    uvicorn.run(create_app(current, limits), host=host, port=port, log_level="warning")

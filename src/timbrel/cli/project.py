@@ -1,0 +1,62 @@
+"""Commands that make and run a project."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Stage = Literal[
+    "fingerprints", "demo", "prepare", "validate", "features", "search", "train", "evaluate", "publish"
+]
+
+
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Make a new project: git, DVC, the pipeline, its parameters and the retraining workflow."""
+    from timbrel.pipeline.scaffold import create_project
+
+    create_project(folder)
+    print(f"Made {folder}. Go there and run `dvc repro` to train on the demo corpus.")
+
+
+def stage(name: Stage, task: Annotated[str | None, typer.Argument()] = None) -> None:
+    """Run one stage of the pipeline, as dvc.yaml does."""
+    from timbrel.project import Project
+
+    importlib.import_module(f"timbrel.pipeline.{name}").run(Project.find(), *([task] if task else []))
+
+
+def retrain(
+    summary: Annotated[Path | None, typer.Option(help="A file to append the Markdown summary to.")] = None,
+    commit: Annotated[
+        bool, typer.Option("--commit", help="Commit and push dvc.lock, splits and metrics.")
+    ] = False,
+) -> None:
+    """What CI runs: pull the configured corpora, reproduce, and push the results."""
+    from timbrel.pipeline.retrain import retrain
+    from timbrel.project import Project
+
+    text = retrain(Project.find(), commit)
+    if summary:
+        with summary.open("a", encoding="utf-8") as file:
+            file.write(text)
+
+
+def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
+    """Open this project's runs and registry in the MLflow UI, on this machine only."""
+    from timbrel.project import Project
+    from timbrel.tracking.connection import shared_uri, tracking_uri
+
+    if (shared_uri() or "").startswith("http"):
+        print("The runs are on the server that MLFLOW_TRACKING_URI names. Open that address in a browser.")
+        return
+    project = Project.find()
+    # The address may hold a password, which the environment keeps out of the process list.
+    os.environ["MLFLOW_BACKEND_STORE_URI"] = tracking_uri(project)
+    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"  # saves 20 seconds and 2 GB
+    os.chdir(project.home)
+    print(f"MLflow is starting on http://127.0.0.1:{port} (Ctrl-C stops it).", flush=True)
+    options = ["--workers", "1", "--port", str(port), "--uvicorn-opts", "--log-level warning"]
+    os.execv(sys.executable, [sys.executable, "-m", "mlflow", "ui", *options])

@@ -1,0 +1,36 @@
+"""Reading what the earlier stages wrote."""
+
+import pandas as pd
+
+from timbrel.corpus.manifest import ATTRIBUTES, CorpusInfo
+from timbrel.features.feature_set import FeatureSet
+from timbrel.files import hash_bytes, read_json
+from timbrel.project import Outputs, Project
+from timbrel.tasks.interface import Dataset
+from timbrel.tracking.lineage import lineage_tags
+
+IDENTITY = ["id", "content", "start", "end", "speaker", "emotion", "sentence", *ATTRIBUTES, "split"]
+
+
+def read_dataset(outputs: Outputs, part: str) -> Dataset:
+    """`part` is `development` or `test`. They are separate files, so that training cannot read the test set."""
+
+    def feature_sets(name: str) -> dict[str, FeatureSet]:
+        folder = outputs.features / name
+        return {
+            view: FeatureSet.load(folder / str(i)) for i, view in enumerate(read_json(folder / "views.json"))
+        }
+
+    return Dataset(pd.read_parquet(getattr(outputs, part)), feature_sets(part), feature_sets("noise"))
+
+
+def read_info(outputs: Outputs) -> CorpusInfo:
+    return CorpusInfo(**read_json(outputs.corpus)["info"])
+
+
+def data_hash(clips: pd.DataFrame) -> str:
+    return hash_bytes(clips[IDENTITY].to_csv(index=False, lineterminator="\n").encode())
+
+
+def run_tags(project: Project, task: str, clips: pd.DataFrame) -> dict[str, str]:
+    return lineage_tags(project, task, data_hash(clips), read_info(project.outputs(task)).synthetic)

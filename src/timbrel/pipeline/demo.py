@@ -1,0 +1,8 @@
+"""Stage: the synthetic corpus that lets a fresh project run without data."""
+
+from timbrel.corpus.demo import generate
+from timbrel.project import DEMO, Project
+
+
+def run(project: Project) -> None:
+    generate(project.root / DEMO)

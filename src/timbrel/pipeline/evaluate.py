@@ -1,0 +1,35 @@
+"""Stage: the stored models on the test split, through the path that users' audio takes."""
+
+import pandas as pd
+
+from timbrel.files import write_json
+from timbrel.pipeline.data import read_dataset, read_info
+from timbrel.project import TARGETS, Project
+from timbrel.spreadsheet import write_csv
+from timbrel.tasks.bundle import Bundle
+from timbrel.tasks.interface import get_task
+from timbrel.tasks.scoring import predict_clips
+
+
+def run(project: Project, task: str) -> None:
+    outputs, start = project.outputs(task), project.task(task).start()
+    folders = {target: outputs.models / target for target in TARGETS[task]}
+    bundles = {target: Bundle.load(folder) for target, folder in folders.items() if folder.is_dir()}
+    models = {target: bundle.model for target, bundle in bundles.items()}
+    settings = {target: start.changed(bundle.about.settings) for target, bundle in bundles.items()}
+    development, test = read_dataset(outputs, "development"), read_dataset(outputs, "test")
+
+    predictions = predict_clips(models, test.clips, project.corpus(task), project.cache)
+    evaluation = get_task(task).evaluate(
+        models, predictions, development, test, settings, project.params.seed
+    )
+
+    synthetic = {"synthetic": True} if read_info(outputs).synthetic else {}
+    write_json(
+        outputs.metrics, synthetic | {name: round(float(v), 6) for name, v in evaluation.metrics.items()}
+    )
+    where = ["file", "start", "end"] if test.clips[["start", "end"]].notna().any(axis=None) else ["file"]
+    truth = test.clips[list(dict.fromkeys([*bundles, "speaker", "emotion"]))].add_prefix("true_")
+    write_csv(pd.concat([test.clips[where], predictions, truth], axis=1), outputs.predictions)
+    for name, table in evaluation.tables.items():
+        write_csv(table, outputs.tables / f"{name}.csv")

@@ -1,0 +1,68 @@
+"""The first stage: checks the parameters, and writes what each later stage depends on besides its files."""
+
+from typing import Any
+
+from timbrel.enrolment import Enrolments
+from timbrel.errors import SettingsError
+from timbrel.features.cache import FeatureCache
+from timbrel.features.catalogue import FRONT_ENDS, entry, parse_view
+from timbrel.files import hash_file, write_json
+from timbrel.fingerprint import fingerprint
+from timbrel.project import Project
+
+
+def run(project: Project) -> None:
+    for task in project.tasks:
+        if not project.is_demo(task) and not project.corpus(task).is_dir():
+            raise SettingsError(
+                f"params.yaml: tasks.{task}.corpus is {project.task(task).corpus!r}, which is not a folder. "
+                "Correct it, or get the corpus with `dvc pull` or `timbrel fetch`."
+            )
+        (project.root / "splits" / task).mkdir(parents=True, exist_ok=True)
+        for described in project.outputs(task).features.glob("*/*/keys.json"):
+            FeatureCache(project.cache).absorb(described.parent)
+        for stage, inputs in _inputs(project, task).items():
+            write_json(project.outputs(task).fingerprints / f"{stage}.json", inputs)
+    write_json(project.outputs("").fingerprints / "demo.json", {"code": fingerprint("timbrel.corpus.demo")})
+
+
+def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
+    settings = project.task(task)
+    views, task_code = settings.views(), f"timbrel.tasks.{task}.task"
+    front_ends = sorted({entry(parse_view(view)[0])[0] for view in views})
+    enrolments = Enrolments.of(project) if task == "speaker" else None
+
+    def code(stage: str, *modules: str) -> dict[str, str]:
+        return {"code": fingerprint(f"timbrel.pipeline.{stage}", *modules)}
+
+    start = {"first_views": settings.start().views()}
+    noise = _noise_hashes(project, task)
+    return {
+        "prepare": code("prepare", "timbrel.corpus.prepare")
+        | {"name": project.corpus_name(task), "forgotten": enrolments and enrolments.forgotten},
+        "validate": code("validate"),
+        "features": code("features", *front_ends)
+        | {"views": views, "noise": noise, "weights": _weights(project, views)},
+        "search": code("search", task_code) | start,
+        "train": code("train", task_code) | start | {"enrolled": enrolments and enrolments.enrolled},
+        "evaluate": code("evaluate", task_code),
+    }
+
+
+def _noise_hashes(project: Project, task: str) -> list[str]:
+    hashes: list[str] = []
+    for folder in project.task(task).model.noise_folders():
+        from timbrel.audio import find_audio
+
+        if not (project.root / folder).is_dir() or not (recordings := find_audio([project.root / folder])):
+            raise SettingsError(
+                f"params.yaml: the noise folder {folder!r} is missing or holds no recordings."
+            )
+        hashes += map(hash_file, recordings)
+    return sorted(hashes)
+
+
+def _weights(project: Project, views: list[str]) -> list[str]:
+    """An encoder in a folder can change under the same name."""
+    folders = [project.root / view for view in views if view not in FRONT_ENDS]
+    return [hash_file(file) for folder in folders for file in sorted(folder.glob("*")) if file.is_file()]

@@ -1,0 +1,24 @@
+"""Stage: a corpus folder to a manifest, split in two files."""
+
+from dataclasses import asdict
+
+from timbrel.enrolment import Enrolments
+from timbrel.files import write_json
+from timbrel.progress import note
+from timbrel.project import Project
+
+
+def run(project: Project, task: str) -> None:
+    prepared, outputs = project.prepare(task), project.outputs(task)
+    clips = prepared.clips
+    if task == "speaker":
+        clips = clips[~clips["speaker"].isin(Enrolments.of(project).forgotten)]
+    write_json(outputs.corpus, {"name": project.corpus_name(task), "info": asdict(prepared.info)})
+    write_json(outputs.findings, [asdict(finding) for finding in prepared.findings])
+    is_test = clips["split"] == "test"
+    clips[~is_test].reset_index(drop=True).to_parquet(outputs.development)
+    clips[is_test].reset_index(drop=True).to_parquet(outputs.test)
+    if not any(finding.severity == "error" for finding in prepared.findings):
+        sizes = ", ".join(f"{(clips['split'] == split).sum()} {split}" for split in ("train", "dev", "test"))
+        dropped = sum(finding.severity == "dropped" for finding in prepared.findings)
+        note(f"{task}: {sizes} clips" + (f"; {dropped} left out, as the report lists" if dropped else ""))

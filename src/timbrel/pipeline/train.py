@@ -1,0 +1,67 @@
+"""Stage: the final fit on train and dev, as one bundle for each target."""
+
+import pandas as pd
+
+from timbrel.enrolment import Enrolments
+from timbrel.features.catalogue import front_end
+from timbrel.files import hash_json, read_json
+from timbrel.pipeline.data import data_hash, read_dataset, read_info, run_tags
+from timbrel.project import Project
+from timbrel.records import RunRecord, measured, save_records
+from timbrel.spreadsheet import write_csv
+from timbrel.tasks.bundle import About, Bundle, describe, model_hash, training_record
+from timbrel.tasks.interface import get_task
+
+
+def run(project: Project, task: str) -> None:
+    outputs, implementation = project.outputs(task), get_task(task)
+    development, info = read_dataset(outputs, "development"), read_info(outputs)
+    chosen, start = read_json(outputs.chosen), project.task(task).start()
+    settings = {
+        target: start.changed(chosen[target]["values"] if target in chosen else {})
+        for target in implementation.targets(development.clips)
+    }
+    record = RunRecord("", project.experiment(task), f"final {project.corpus_name(task)}")
+    record.tags = run_tags(project, task, development.clips) | {"kind": "final"}
+    with measured(record):
+        models = implementation.train(development, settings, project.params.seed, record.observe)
+
+    hashes = []
+    for target, model in models.items():
+        licences = [info.licence, *(front_end(view).licence for view in model.views)]
+        about = About(
+            task=task,
+            target=target,
+            corpus=project.corpus_name(task),
+            synthetic=info.synthetic,
+            scale=list(info.scale) if info.scale else None,
+            data_hash=data_hash(development.clips),
+            settings=settings[target].flat(),
+            front_ends={view: describe(view) for view in model.views},
+            licences=[licence for licence in dict.fromkeys(licences) if licence],
+            citation=info.citation,
+            origin=model_hash(model),
+        )
+        served = Enrolments.of(project).applied_to(model) if task == "speaker" else model
+        bundle = Bundle(served, about, training_record(development.clips.dropna(subset=target), target))
+        bundle.save(outputs.models / target)
+        hashes.append(bundle.hash)
+
+    record.key = hash_json(hashes)
+    record.params = _params({target: each.flat() for target, each in settings.items()}) | {
+        "seed": project.params.seed
+    }
+    record.metrics |= {f"dev_score_{target}": best["score"] for target, best in chosen.items()}
+    save_records(outputs.train_run, [record])
+    curves = pd.DataFrame({name: dict(curve) for name, curve in record.curves.items()})
+    curves["train_loss"] = curves.filter(like="train_loss").mean(axis=1)
+    write_csv(curves.rename_axis("step").reset_index(), outputs.curves)
+
+
+def _params(by_target: dict[str, dict[str, object]]) -> dict[str, object]:
+    """A value that all targets share has a trial's key, so that the compare view lines them up."""
+    params: dict[str, object] = {}
+    for name, first in next(iter(by_target.values())).items():
+        values = {f"{name}.{target}": flat[name] for target, flat in by_target.items()}
+        params |= {name: first} if all(value == first for value in values.values()) else values
+    return params

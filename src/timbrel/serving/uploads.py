@@ -1,0 +1,23 @@
+"""Limits on audio that arrives in a request."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+
+from timbrel import audio
+from timbrel.errors import AudioError
+
+MEGABYTE = 2**20
+
+
+@dataclass(frozen=True)
+class Limits:
+    megabytes: float = 50
+    seconds: float = 600
+
+    def decode(self, data: bytes) -> np.ndarray:
+        """Only ever from bytes: a request never names a path or an address."""
+        if len(data) > self.megabytes * MEGABYTE:
+            raise AudioError(f"it is over the limit of {self.megabytes:g} MB.")
+        return audio.load(io.BytesIO(data), max_seconds=self.seconds)
