@@ -27,6 +27,7 @@ FULL_SCALE = 32767 / 32768  # openSMILE casts to 16 bits, where +1.0 wraps aroun
 MAX_OVERSHOOT = 100  # beyond this, floats hold integer sample values and clipping would destroy them
 SILENCE = 2e-4  # peak to peak: a few steps of 16-bit dither
 BLOCK = 2**16
+OGG_PAGE = b"OggS\0"
 
 FFMPEG_OPTIONS = {
     # Containers that hold their own audio. Playlists and scripts, which name other files, are absent.
@@ -37,7 +38,7 @@ FFMPEG_OPTIONS = {
     "analyzeduration": "1",
 }
 UNDECODABLE = (
-    "it cannot be decoded: it is damaged, or not WAV, FLAC, MP3, Ogg, Opus, M4A, WebM or SPHERE. "
+    "it cannot be decoded: it is truncated, damaged, or not WAV, FLAC, MP3, Ogg, Opus, M4A, WebM or SPHERE. "
     "Export it again in one of these formats."
 )
 TRUNCATED = "it is truncated: it holds {:.0%} of what its header declares. Copy or export it again."
@@ -133,21 +134,32 @@ def list_audio(folder: Path) -> list[str]:
 def _check_size(file: BinaryIO) -> None:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
-    header = file.read(8)
-    file.seek(0)
+    header = file.read(28)
     if not size:
         raise BadAudioError("it is empty. Copy or export it again.", "empty")
     if size > MAX_BYTES:
         raise BadAudioError(
             f"it is too large: {size / 2**30:.1f} GiB, over {MAX_BYTES >> 30} GiB. Split it.", "too large"
         )
-    if header == b"version ":
+    if header.startswith(b"version https://git-lfs"):
         raise BadAudioError("it is a Git LFS pointer, not audio. Run `git lfs pull`.")
-    # FFmpeg reads a cut-off WAV without complaint. Writers to a pipe declare 2 or 4 GiB for "unknown",
-    # and some count the header twice.
-    declared = int.from_bytes(header[4:], "little")
-    if header.startswith(b"RIFF") and size + 64 < declared < 0x7FFF0000:
+    # FFmpeg reads a cut-off WAV or Ogg file without complaint. Some writers count the header twice.
+    if size + 64 < (declared := _declared_bytes(header)):
         raise BadAudioError(TRUNCATED.format(size / declared), "truncated")
+    if header.startswith(OGG_PAGE):
+        file.seek(max(0, size - 2**16))
+        page = OGG_PAGE + file.read().rpartition(OGG_PAGE)[2]
+        if len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
+            raise BadAudioError("it is truncated within its last page. Copy or export it again.", "truncated")
+    file.seek(0)
+
+
+def _declared_bytes(header: bytes) -> int:
+    if header.startswith(b"RF64"):
+        return int.from_bytes(header[20:28], "little", signed=True)
+    declared = int.from_bytes(header[4:8], "little")
+    # Writers to a pipe declare 2 or 4 GiB for "unknown".
+    return declared if header.startswith(b"RIFF") and declared < 0x7FFF0000 else 0
 
 
 def _decode(media: Any, max_seconds: float) -> Iterator[np.ndarray]:

@@ -11,7 +11,7 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 
 from timbrel import audio
 from timbrel.corpus.labels import rating_limits
-from timbrel.corpus.manifest import ATTRIBUTES, COLUMNS, SPLITS, Prepared, TaskName
+from timbrel.corpus.manifest import ATTRIBUTES, COLUMNS, SPLITS, Prepared, TaskName, has_errors
 from timbrel.corpus.settings import DataSettings
 from timbrel.corpus.summary import list_findings
 from timbrel.errors import CorpusError
@@ -25,7 +25,7 @@ Result = dict[str, Any]
 def validate_corpus(prepared: Prepared, task: TaskName, settings: DataSettings) -> list[Result]:
     """The results of the manifest, audio and splits suites. Raises one error that lists every problem."""
     clips = prepared.clips
-    if any(finding.severity == "error" for finding in prepared.findings):
+    if has_errors(prepared.findings):
         # The findings name rows and remedies; the suites would only repeat them.
         raise CorpusError(
             f"The corpus cannot be used for the {task} task.\n{list_findings(prepared.findings)}"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from timbrel.corpus.manifest import ATTRIBUTES, UNKNOWN_SPEAKER, Finding, row_findings
+from timbrel.corpus.manifest import ATTRIBUTES, UNKNOWN_SPEAKER, Checked, Finding, row_findings
 
 # Each emotion, and its other names. An emotion that is not listed keeps its own name, in lower case.
 EMOTIONS = {
@@ -50,12 +50,12 @@ def map_distinct(column: pd.Series, convert: Callable[[Any], Any]) -> pd.Series:
     return column.map({value: convert(value) for value in column.unique().tolist()})
 
 
-def parse_labels(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Finding]]:
+def parse_labels(rows: pd.DataFrame) -> Checked:
     """Tidy the text columns of `rows`."""
     speakers, findings = _identifiers(rows["speaker"], "speaker")
     sentences, more = _identifiers(rows["sentence"], "sentence")
-    emotions = _vocabulary(EMOTIONS) | dict.fromkeys(NO_VALUE, "")
-    splits = _vocabulary(SPLIT_NAMES) | dict.fromkeys(NO_VALUE, "")
+    emotions = vocabulary(EMOTIONS) | dict.fromkeys(NO_VALUE, "")
+    splits = vocabulary(SPLIT_NAMES) | dict.fromkeys(NO_VALUE, "")
     parsed = rows.assign(
         speaker=speakers.mask(speakers.str.lower() == UNKNOWN_SPEAKER, ""),
         sentence=sentences,
@@ -113,8 +113,9 @@ def off_scale(ratings: pd.Series, scale: tuple[float, float] | None) -> pd.Serie
     return (ratings < low) | (ratings > high)
 
 
-def _vocabulary(names: dict[str, str]) -> dict[str, str]:
-    return {alias: name for name, aliases in names.items() for alias in aliases.split()}
+def vocabulary(names: dict[str, str]) -> dict[str, str]:
+    """From each name and alias to the name."""
+    return {alias: name for name, aliases in names.items() for alias in (name, *aliases.split())}
 
 
 def _identifiers(column: pd.Series, name: str) -> tuple[pd.Series, list[Finding]]:
@@ -125,10 +126,10 @@ def _identifiers(column: pd.Series, name: str) -> tuple[pd.Series, list[Finding]
     numbers: dict[str, str] = {}
     findings = []
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
+        number = re.sub(r"^0+(?=[0-9])|\.0$", "", text)  # spreadsheets turn 007 into 7 or 7.0
         if (usual := spelling.setdefault(text.casefold(), text)) != text:
             findings.append(Finding("note", "spelling", f'The {name} "{text}" is read as "{usual}".'))
-        elif number := re.fullmatch(r"0*([0-9]+)(\.0)?", text):
-            if (alike := numbers.setdefault(number[1], text)) != text:
-                message = f'"{text}" and "{alike}" count as two {name}s. If they are one, spell them alike.'
-                findings.append(Finding("note", "spelling", message))
+        elif (alike := numbers.setdefault(number, text)) != text:
+            message = f'"{text}" and "{alike}" count as two {name}s. If they are one, spell them alike.'
+            findings.append(Finding("note", "spelling", message))
     return map_distinct(column, lambda text: spelling[text.casefold()]), findings

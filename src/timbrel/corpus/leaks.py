@@ -10,16 +10,14 @@ from itertools import accumulate
 
 import pandas as pd
 
-from timbrel.corpus.manifest import LABELS, SPLITS, Finding, TaskName, place, row_findings, some
+from timbrel.corpus.manifest import LABELS, SPLITS, Checked, Finding, TaskName, place, row_findings, some
 
 RANK = {split: rank for rank, split in enumerate(SPLITS)}
 TOUCHING_SECONDS = 0.05  # neighbouring segments may share this much through rounding
 OWN_SPLIT_REMEDY = "Correct the split column, or set `data.split: new` to have Timbrel split the corpus."
 
 
-def drop_group_leaks(
-    clips: pd.DataFrame, task: TaskName, official: bool
-) -> tuple[pd.DataFrame, list[Finding]]:
+def drop_group_leaks(clips: pd.DataFrame, task: TaskName, official: bool) -> Checked:
     """A speaker (attributes) or sentence (speaker task) that the corpus's own split spreads over two."""
     column = "speaker" if task == "attributes" else "sentence"
     rows = clips[(clips[column] != "") & (clips["given"] != "")]
@@ -52,7 +50,7 @@ def drop_group_leaks(
     return clips, findings
 
 
-def drop_duplicates(clips: pd.DataFrame, official: bool) -> tuple[pd.DataFrame, list[Finding]]:
+def drop_duplicates(clips: pd.DataFrame, official: bool) -> Checked:
     """Of identical audio, one copy stays if all carry the same labels, and none if they conflict."""
     copies = clips[clips["sound"].duplicated(keep=False)]
     copies = copies.assign(rank=copies["split"].map(RANK)).sort_values(
@@ -81,7 +79,7 @@ def drop_duplicates(clips: pd.DataFrame, official: bool) -> tuple[pd.DataFrame, 
     return clips.drop(dropped), findings
 
 
-def drop_overlaps(clips: pd.DataFrame, official: bool) -> tuple[pd.DataFrame, list[Finding]]:
+def drop_overlaps(clips: pd.DataFrame, official: bool) -> Checked:
     """Segments of one recording that share samples with a segment in a later split."""
     rows = clips[clips["split"].groupby(clips["content"]).transform("nunique") > 1]
     if rows.empty:

@@ -65,6 +65,14 @@ class Prepared:
     info: CorpusInfo
 
 
+Checked = tuple[pd.DataFrame, list[Finding]]
+"""The rows that pass a step, and what it found."""
+
+
+def has_errors(findings: list[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)
+
+
 def row_findings(
     rows: pd.DataFrame, severity: Severity, kind: str, explain: Callable[[dict[Any, Any]], str]
 ) -> list[Finding]:

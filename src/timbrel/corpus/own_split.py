@@ -5,12 +5,12 @@ import re
 import pandas as pd
 
 from timbrel.corpus.labels import fold
-from timbrel.corpus.manifest import Finding, TaskName, row_findings
+from timbrel.corpus.manifest import Checked, Finding, TaskName, row_findings
 from timbrel.corpus.recipes.recipe import Recipe
 from timbrel.corpus.settings import DataSettings
 
 
-def parse_split(rows: pd.DataFrame, settings: DataSettings) -> tuple[pd.DataFrame, list[Finding]]:
+def parse_split(rows: pd.DataFrame, settings: DataSettings) -> Checked:
     """Reduce `split` to train, dev, test or empty, and leave out the test sets not in use."""
     if settings.split == "new":
         return rows.assign(split=""), []
@@ -33,15 +33,13 @@ def parse_split(rows: pd.DataFrame, settings: DataSettings) -> tuple[pd.DataFram
     return rows.assign(split=names.mask(chosen, "test").mask(wrong, ""))[~other], findings
 
 
-def given_split(
-    clips: pd.DataFrame, task: TaskName, known: Recipe | None, settings: DataSettings
-) -> tuple[pd.Series, list[Finding]]:
-    """The splits that are settled before Timbrel draws any; empty for the other clips."""
+def given_split(clips: pd.DataFrame, task: TaskName, known: Recipe | None, settings: DataSettings) -> Checked:
+    """Add `given`: the split where it is settled before Timbrel draws any, and otherwise empty."""
     unsettled = pd.Series("", clips.index, dtype=str)
     if known and settings.split == "auto":
         column = "speaker" if task == "attributes" else "sentence"
         if fixed := known.test_speakers if task == "attributes" else known.test_sentences:
-            return unsettled.mask(clips[column].isin(fixed), "test"), []
+            return clips.assign(given=unsettled.mask(clips[column].isin(fixed), "test")), []
     # Test says what a split is for; dev does where there is no test.
     held_out = clips[clips["split"] == ("test" if clips["split"].eq("test").any() else "dev")]
     train = clips[clips["split"].isin(["train", ""])]
@@ -51,9 +49,9 @@ def given_split(
     elif task == "attributes" and speakers >= 0.5 and sentences == 0:
         purpose = "holds out sentences of the same speakers"
     else:
-        return clips["split"], []
+        return clips.assign(given=clips["split"]), []
     message = f"The corpus's own split {purpose}, so the {task} task makes its own."
-    return unsettled, [Finding("note", "own split unused", message)]
+    return clips.assign(given=unsettled), [Finding("note", "own split unused", message)]
 
 
 def _share_seen(held_out: pd.Series, train: pd.Series) -> float:

@@ -10,10 +10,10 @@ from pathlib import Path
 import pandas as pd
 
 from timbrel.corpus.labels import fold
-from timbrel.corpus.manifest import Finding, row_findings, some
+from timbrel.corpus.manifest import Checked, Finding, row_findings, some
 
 
-def locate(rows: pd.DataFrame, root: Path, files: list[str]) -> tuple[pd.DataFrame, list[Finding]]:
+def locate(rows: pd.DataFrame, root: Path, files: list[str]) -> Checked:
     """Rewrite `file` as a POSIX path relative to `root`, whose recordings are `files`."""
     folder = _Folder(root, files)
     matches = {text: folder.matches(text) for text in rows["file"].unique().tolist()}

@@ -48,7 +48,7 @@ class Corpus:
 def read_corpus(root: Path, settings: DataSettings) -> Corpus:
     if not root.is_dir():
         raise CorpusError(
-            f"There is no corpus folder {root}. Correct the path, or get it with `dvc pull` or `timbrel fetch`."
+            f"There is no corpus folder {root}. Correct the path, or run `dvc pull` or `timbrel fetch`."
         )
     files = list_audio(root)
     rows, findings, recipe = _recognise(root, files, settings)
@@ -104,7 +104,9 @@ def _recognise(
         f"{path.name} is not used: it has no `file` column. `data.columns` maps one." for path in tables
     ]
     if (rows := speaker_folders.read(root, files)) is not None:
-        return rows, [Finding("note", "unused table", message) for message in unread], speaker_folders.RECIPE
+        speakers = some(sorted(set(rows["speaker"]) - {""})) or "none"
+        notes = [f"The speakers are taken from the folders' names: {speakers}.", *unread]
+        return rows, [Finding("note", "layout", message) for message in notes], speaker_folders.RECIPE
     raise CorpusError(
         f"{root} holds {len(files)} recordings in no known layout. Add a manifest.csv with a `file` column "
         f"and the labels, or keep a folder per speaker. {' '.join(unread)}".strip()

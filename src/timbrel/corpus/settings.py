@@ -13,7 +13,7 @@ Column = Literal[
 
 class DataSettings(Settings):
     table: str = ""
-    """The table of clips, relative to the corpus folder, where it is not `manifest.csv`, `.tsv` or `.xlsx`."""
+    """The table of clips, in the corpus folder, where it is not `manifest.csv`, `.tsv` or `.xlsx`."""
     columns: dict[Column, str] = Field(default_factory=dict)
     """Your table's header for a column, such as `{speaker: Talker}`; `""` ignores that column."""
     scale: tuple[float, float] | None = None

@@ -4,10 +4,11 @@ from collections import defaultdict
 
 from timbrel.corpus.manifest import SPLITS, Finding, Prepared
 
+LISTED = 50
 HEADINGS = {"note": "Note", "dropped": "Left out", "error": "Error"}  # errors last, where the eye lands
 
 
-def list_findings(findings: list[Finding], limit: int | None = 50) -> str:
+def list_findings(findings: list[Finding], limit: int | None = LISTED) -> str:
     """Findings by severity and kind, at most `limit` of each kind."""
     groups = defaultdict(list)
     for finding in findings:

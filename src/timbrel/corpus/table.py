@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 from bs4.dammit import UnicodeDammit
 
-from timbrel.corpus.labels import fold, tidy
-from timbrel.corpus.manifest import Finding
+from timbrel.corpus.labels import fold, tidy, vocabulary
+from timbrel.corpus.manifest import Checked, Finding
 from timbrel.errors import CorpusError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -41,12 +41,11 @@ class NoHeaderError(CorpusError):
     """The file is not a table of clips."""
 
 
-def read_table(path: Path, mapped: Mapping[Any, str]) -> tuple[pd.DataFrame, list[Finding]]:
+def read_table(path: Path, mapped: Mapping[Any, str]) -> Checked:
     """The rows, each with its `origin` such as `manifest.csv row 14`. `mapped` is `data.columns`."""
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise CorpusError(f"{path.name} is over {MAX_TABLE_BYTES >> 30} GiB. Remove the columns not in use.")
-    names = {alias: column for column, aliases in ALIASES.items() for alias in (column, *aliases.split())}
-    names = {alias: column for alias, column in names.items() if column not in mapped}
+    names = {alias: column for alias, column in vocabulary(ALIASES).items() if column not in mapped}
     names |= {_key(header): column for column, header in mapped.items() if header}
     rows = _sheet_rows(path, names) if path.suffix.lower() == ".xlsx" else _text_rows(path, names)
     recognised, at = _find_header(rows, names)

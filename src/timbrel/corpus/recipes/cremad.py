@@ -7,7 +7,7 @@ import pandas as pd
 from timbrel.corpus.manifest import CorpusInfo
 from timbrel.corpus.recipes.recipe import Recipe, parse_names
 
-# One published name ends in a single X.
+RESPELT = {"1040_ITH_SAD_XX": "1040_ITH_SAD_X"}  # the list of names, and the published file
 NAME = r"(?P<speaker>\d{4})_(?P<sentence>[A-Z]{3})_(?P<emotion>ANG|DIS|FEA|HAP|NEU|SAD)_(?:LO|MD|HI|XX?)"
 
 

@@ -1,4 +1,4 @@
-"""IEMOCAP: a summary line per turn in `Session1/dialog/EmoEvaluation/`, and its audio in `Session1/sentences/wav/`."""
+"""IEMOCAP: a line per turn in `Session1/dialog/EmoEvaluation/`, and audio in `Session1/sentences/wav/`."""
 
 import re
 from pathlib import Path

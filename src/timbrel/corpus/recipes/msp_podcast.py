@@ -1,4 +1,4 @@
-"""MSP-Podcast: `Audios/`, with a consensus table or with `labels.txt`, `Partitions.txt` and `Speaker_ids.txt`."""
+"""MSP-Podcast: a consensus table, or `labels.txt`, `Partitions.txt` and `Speaker_ids.txt`."""
 
 import re
 from pathlib import Path
@@ -67,7 +67,8 @@ RECIPE = Recipe(
         "MSP-Podcast",
         licence="Licensed by its publisher: your agreement applies.",
         citation="Lotfian and Busso (2019). Building naturalistic emotionally balanced speech corpus by "
-        "retrieving emotional speech from existing podcast recordings. IEEE Transactions on Affective Computing.",
+        "retrieving emotional speech from existing podcast recordings. "
+        "IEEE Transactions on Affective Computing.",
         scale=(1, 7),
     ),
     read,

@@ -1,4 +1,4 @@
-"""RAVDESS: `Actor_01/03-01-05-01-02-01-01.wav` is modality, channel, emotion, intensity, statement, take, actor."""
+"""RAVDESS: `03-01-05-01-02-01-01.wav` is modality, channel, emotion, intensity, statement, take, actor."""
 
 from pathlib import Path
 

@@ -14,7 +14,7 @@ from timbrel.corpus.manifest import CorpusInfo
 class Recipe:
     info: CorpusInfo
     read: Callable[[Path, list[str]], pd.DataFrame | None]
-    """From a folder and its recordings to rows of text under the table's column names; None if it is not this corpus."""
+    """From a folder and its recordings to rows of text under a table's headers; None for another corpus."""
     test_speakers: tuple[str, ...] = ()
     """The attributes task's fixed test set."""
     test_sentences: tuple[str, ...] = ()

@@ -1,29 +1,27 @@
-"""A plain folder per speaker: `anna/1.wav`, or `anna/monday/1.wav`."""
+"""A plain folder per speaker: `anna/1.wav`, `anna/monday/1.wav` or `train/anna/angry/1.wav`."""
 
 import posixpath
 from pathlib import Path
 
 import pandas as pd
 
-from timbrel.corpus.labels import SPLIT_NAMES
+from timbrel.corpus.labels import EMOTIONS, SPLIT_NAMES, fold, vocabulary
 from timbrel.corpus.manifest import CorpusInfo
 from timbrel.corpus.recipes.recipe import Recipe
 
-SPLIT_FOLDERS = {name for split, aliases in SPLIT_NAMES.items() for name in (split, *aliases.split())}
-
 
 def read(root: Path, files: list[str]) -> pd.DataFrame | None:
-    """Speakers are the first folders that tell recordings apart, below `train/` and `test/` if those are there."""
+    """Speakers are the first level of folders that tells recordings apart and is not splits or emotions."""
     files = [file for file in files if "/" in file]
-    if not files:
-        return None
     folders = [file.split("/")[:-1] for file in files]
-    shared = len(posixpath.commonprefix(folders))
-    folders = [parts[shared:] or [""] for parts in folders]
-    rows = pd.DataFrame({"file": files, "speaker": [parts[0] for parts in folders]}, dtype=str)
-    if set(rows["speaker"].str.lower()) <= SPLIT_FOLDERS:
-        return rows.assign(split=rows["speaker"], speaker=[[*parts, ""][1] for parts in folders])
-    return rows if rows["speaker"].ne("").any() else None
+    levels = pd.DataFrame(folders, dtype=str).fillna("").iloc[:, len(posixpath.commonprefix(folders)) :]
+    columns: dict[str, pd.Series] = {}
+    for _, level in levels.items():
+        names = set(map(fold, level.unique())) - {""}
+        kinds = {"split": SPLIT_NAMES, "emotion": EMOTIONS}
+        kind = next((kind for kind in kinds if names <= vocabulary(kinds[kind]).keys()), "speaker")
+        columns.setdefault(kind, level)
+    return pd.DataFrame({"file": files, "speaker": "", **columns}, dtype=str) if columns else None
 
 
 RECIPE = Recipe(CorpusInfo("speaker folders"), read)

@@ -1,0 +1,129 @@
+"""`timbrel check` and `timbrel fetch`."""
+
+import shutil
+import tempfile
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+from timbrel.errors import SettingsError
+
+if TYPE_CHECKING:
+    from timbrel.corpus.manifest import Prepared, TaskName
+    from timbrel.project import Project
+
+
+class Task(StrEnum):
+    attributes = "attributes"
+    speaker = "speaker"
+
+
+def check(
+    corpus: Annotated[Path, typer.Argument(help="A corpus folder, or the table in one.")],
+    task: Annotated[Task | None, typer.Option(help="Check for this task alone.")] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=HEADER", help="Map a column, as `data.columns` does.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="List every clip of a long list.")] = False,
+) -> None:
+    """List every problem in a corpus, without training. Exits with 1 if it cannot be used."""
+    from timbrel.corpus.checks import NO_LABELS
+    from timbrel.corpus.manifest import has_errors
+    from timbrel.corpus.summary import LISTED, describe_splits, list_findings
+
+    root, changes = (corpus.parent, {"table": corpus.name}) if corpus.is_file() else (corpus, {})
+    changes |= {
+        f"columns.{name}": header for name, _, header in (pair.partition("=") for pair in column or [])
+    }
+    project = _surrounding_project()
+    configured = [name for name in project.tasks if _same(project.corpus(name), root)] if project else []
+    required = [task.value] if task else configured
+    with tempfile.TemporaryDirectory() as scratch:
+        results = {
+            name: _prepare(root, name, changes, project if name in configured else None, Path(scratch))
+            for name in required or [name.value for name in Task]
+        }
+    # Unless a task is asked for, a corpus need only serve the tasks that it has labels for.
+    unlabelled = [
+        name for name in results if any(found.kind == NO_LABELS for found in results[name].findings)
+    ]
+    skipped = unlabelled if not required and len(unlabelled) < len(results) else []
+    print(f"{corpus}: {next(iter(results.values())).info.layout}")
+    shown, failed = set(), False
+    for name, prepared in results.items():
+        if name in skipped:
+            print(f"\n{name}: not checked, since the corpus has no labels for it")
+            continue
+        usable = not has_errors(prepared.findings)
+        print(f"\n{name}: usable\n{describe_splits(prepared)}" if usable else f"\n{name}: cannot be used")
+        new = [finding for finding in prepared.findings if finding not in shown]
+        if repeated := len(prepared.findings) - len(new):
+            print(f"{repeated} of the findings above apply here too.")
+        if new:
+            print(list_findings(new, None if everything else LISTED))
+        shown.update(new)
+        failed |= not usable
+    raise typer.Exit(int(failed))
+
+
+def fetch(
+    name: Annotated[str, typer.Argument(help="emodb, emotale, cremad or ravdess.")],
+    mirror: Annotated[str, typer.Option(metavar="URL", help="Another server with the published files.")] = "",
+) -> None:
+    """Download a public corpus into corpora/NAME (EmoDB into data/) and put it under DVC."""
+    from timbrel.corpus import fetch as fetching
+    from timbrel.corpus.sources import SOURCES
+    from timbrel.project import Project
+
+    if not (source := SOURCES.get(name.lower().replace("-", ""))):
+        raise SettingsError(f'"{name}" cannot be fetched. Choose from {", ".join(SOURCES)}.')
+    project = Project.find()
+    print(f"{source.info.layout}\nTerms: {source.info.licence}\nCite: {source.info.citation}", flush=True)
+    source = fetching.mirrored(source, mirror) if mirror else source
+    fetching.fetch(source, project.root, project.state / "downloads")
+    print(
+        f"Commit {source.folder}.dvc. To train on it, set a task's `corpus: {source.folder}` in params.yaml."
+    )
+
+
+def _surrounding_project() -> "Project | None":
+    from timbrel.progress import note
+    from timbrel.project import Project
+
+    project = None
+    try:
+        project = Project.find()
+        return project if project.tasks else None
+    except SettingsError as error:
+        if project:
+            note(f"Checking with the default settings, because of {error}")
+        return None
+
+
+def _same(one: Path, other: Path) -> bool:
+    return one.resolve() == other.resolve()
+
+
+def _prepare(
+    root: Path, task: str, changes: dict[str, str], project: "Project | None", scratch: Path
+) -> "Prepared":
+    """As the pipeline would, but on a copy of the ledger."""
+    from pydantic import ValidationError
+
+    from timbrel.corpus.manifest import TABLE_COLUMNS
+    from timbrel.corpus.prepare import prepare
+    from timbrel.corpus.settings import DataSettings
+
+    settings, ledger, cache, seed = DataSettings(), scratch / f"{task}.csv", scratch, 0
+    if project:
+        settings, cache, seed = project.task(task).data, project.cache, project.params.seed
+        if (kept := project.root / "splits" / task / f"{project.corpus_name(task)}.csv").exists():
+            shutil.copyfile(kept, ledger)
+    try:
+        settings = settings.changed(changes)
+    except ValidationError as error:
+        found = error.errors()[0]["input"]
+        raise SettingsError(f"--column names {found!r}. Use one of {', '.join(TABLE_COLUMNS)}.") from None
+    return prepare(root, cast("TaskName", task), settings, ledger, cache, seed)

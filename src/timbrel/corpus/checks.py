@@ -1,0 +1,132 @@
+"""What makes a clip usable and a corpus sufficient. A check returns the rows that pass and its findings."""
+
+import math
+from pathlib import Path
+
+import pandas as pd
+
+from timbrel.corpus.labels import off_scale, parse_numbers
+from timbrel.corpus.manifest import ATTRIBUTES, SPLITS, Checked, Finding, TaskName, row_findings, some
+from timbrel.corpus.reading import Corpus
+from timbrel.corpus.settings import DataSettings
+from timbrel.corpus.statistics import measure
+
+NO_LABELS = "no labels"
+"""The kind of finding for a corpus that lacks a task's labels altogether."""
+
+
+def check_segments(rows: pd.DataFrame) -> Checked:
+    """Parse `start` and `end`, and name each clip: `a.wav`, or `a.wav@1.5-4.0`."""
+    (starts, wrong_starts), (ends, wrong_ends) = parse_numbers(rows, "start"), parse_numbers(rows, "end")
+    spans = (
+        "-".join("" if math.isnan(time) else str(time) for time in times)
+        for times in zip(starts.tolist(), ends.tolist(), strict=True)
+    )
+    ids = [
+        f"{file}@{span}".removesuffix("@-") for file, span in zip(rows["file"].tolist(), spans, strict=True)
+    ]
+    return rows.assign(id=ids, start=starts, end=ends), wrong_starts + wrong_ends
+
+
+def check_audio(rows: pd.DataFrame, root: Path, cache: Path, settings: DataSettings) -> Checked:
+    """Add the audio's statistics. Rows with a `problem` stay, so that their labels are checked too."""
+    rows = rows.join(measure(rows, root, cache))
+    rows.loc[rows["file"] == "", "reason"] = "it names no file. Fill that in, or remove the row."
+    rows.loc[rows["duration"] > settings.max_clip_seconds, ["problem", "reason"]] = [
+        "too long",
+        f"it is too long: over {settings.max_clip_seconds:g} s. "
+        "Cut it into rows with `start` and `end`, or raise `data.max_clip_seconds`.",
+    ]
+    findings = []
+    for kind, faulty in rows[rows["problem"] != ""].groupby("problem"):
+        findings += row_findings(faulty, "dropped", str(kind), lambda row: row["reason"])
+    return rows, findings
+
+
+def check_labels(rows: pd.DataFrame, task: TaskName, corpus: Corpus) -> Checked:
+    """The rows with usable audio and the labels that `task` needs."""
+    findings = []
+    for attribute in ATTRIBUTES:
+        ratings, found = parse_numbers(rows, attribute)
+        rows = rows.assign(**{attribute: ratings})
+        if task == "attributes":
+            rows, far = _check_scale(rows, attribute, corpus)
+            findings += found + far
+    if task == "attributes":
+        label, labelled = "arousal, valence or dominance rating", rows[list(ATTRIBUTES)].notna().any(axis=1)
+    else:
+        label, labelled = "speaker", rows["speaker"] != ""
+    usable = rows["problem"] == ""
+    if not labelled.any() and not findings:
+        message = (
+            f"No clip of this corpus ({corpus.info.layout}) has any {label}, which the {task} task needs. "
+            f"Choose another corpus or delete `tasks.{task}`; if you have the labels, point `data.table` "
+            "and `data.columns` at them."
+        )
+        findings.append(Finding("error", NO_LABELS, message))
+    elif unlabelled := sorted(rows.loc[usable & ~labelled, "id"]):
+        message = f"{len(unlabelled)} clips have no {label} and are not used: {some(unlabelled, 3)}."
+        findings.append(Finding("note", "unlabelled", message))
+    return rows[usable & labelled], findings
+
+
+def check_enrolment(clips: pd.DataFrame) -> Checked:
+    """The speaker task can only be asked about speakers that it trains on."""
+    trained = clips.loc[clips["split"] == "train", "speaker"].unique()
+    known = clips["speaker"].isin(trained)
+    findings = row_findings(
+        clips[~known],
+        "dropped",
+        "speaker not in train",
+        lambda row: f"the speaker {row['speaker']} has no training clip. Add recordings of other sentences.",
+    )
+    if untested := sorted(set(trained).difference(clips.loc[clips["split"] == "test", "speaker"].unique())):
+        message = f"{len(untested)} speakers have no test clip, so no result covers them: {some(untested)}."
+        findings.append(Finding("note", "untested speakers", message))
+    return clips[known], findings
+
+
+def too_many_unusable(findings: list[Finding], listed: int, settings: DataSettings) -> list[Finding]:
+    unusable = sum(finding.severity == "dropped" for finding in findings)
+    if not unusable or unusable / listed <= settings.max_unusable:
+        return []
+    message = (
+        f"{unusable} of {listed} clips ({unusable / listed:.1%}) are unusable, and `data.max_unusable` "
+        f"allows {settings.max_unusable:.1%}. Mend or remove them, or raise it."
+    )
+    return [Finding("error", "too many unusable", message)]
+
+
+def too_small(clips: pd.DataFrame, task: TaskName) -> list[Finding]:
+    speakers = sorted(set(clips["speaker"].unique()) - {""})
+    empty = " or ".join(split for split in SPLITS if not clips["split"].eq(split).any())
+    needed = len(SPLITS) if task == "attributes" else 2
+    if len(speakers) < needed and (task == "speaker" or (empty and speakers)):
+        message = (
+            f"The {task} task needs at least {needed} speakers, and the corpus has {len(speakers)} "
+            f"({some(speakers)}). Add recordings of others."
+        )
+        return [Finding("error", "too few speakers", message)]
+    if empty:
+        more = "speakers" if task == "attributes" else "clips of each speaker"
+        message = (
+            f"No clip is left for {empty}. Add {more}, "
+            "or split afresh: set `data.split: new` and delete this corpus's file under splits/."
+        )
+        return [Finding("error", "empty split", message)]
+    return []
+
+
+def _check_scale(rows: pd.DataFrame, attribute: str, corpus: Corpus) -> Checked:
+    scale = corpus.info.scale
+    expected = f"the scale of {scale[0]:g} to {scale[1]:g}" if scale else "the other ratings"
+    far = off_scale(rows[attribute], scale)
+    return rows[~far] if corpus.known else rows, row_findings(
+        rows[far],
+        "dropped" if corpus.known else "error",
+        "off the scale",
+        lambda row: (
+            f"{attribute} is {row[attribute]:g}, far from {expected}. "
+            "Correct it, leave it empty, or state the scale in `data.scale`."
+        ),
+    )

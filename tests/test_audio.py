@@ -1,0 +1,289 @@
+import io
+import socket
+import struct
+import tracemalloc
+import wave
+
+import av
+import numpy as np
+import pytest
+import soxr
+
+from timbrel import audio
+from timbrel.errors import AudioError
+from timbrel.features.extraction import compute
+
+
+def chord(rate=16_000, seconds=2.0, peak=0.5):
+    time = np.arange(int(rate * seconds)) / rate
+    return peak * (np.sin(2 * np.pi * 220 * time) + np.sin(2 * np.pi * 710 * time)) / 2
+
+
+def encode(samples, rate, container="wav", codec="pcm_s16le", layout="mono", **options):
+    """The bytes of a file with `samples` in every channel."""
+    file = io.BytesIO()
+    with av.open(file, "w", container, options) as media:
+        track = media.add_stream(codec, rate, layout=layout)
+        packed = np.repeat(samples, av.AudioLayout(layout).nb_channels).astype(np.float32)
+        frame = av.AudioFrame.from_ndarray(packed[None], "flt", layout)
+        frame.sample_rate, frame.pts = rate, 0
+        media.mux(track.encode(frame))
+        media.mux(track.encode())
+    return file.getvalue()
+
+
+def sphere(samples, rate, order="<"):
+    fields = (
+        f"NIST_1A\n   1024\nsample_count -i {len(samples)}\nsample_rate -i {rate}\nchannel_count -i 1\n"
+        f"sample_n_bytes -i 2\nsample_byte_format -s2 {'01' if order == '<' else '10'}\nend_head\n"
+    )
+    return fields.encode().ljust(1024) + (samples * 32768).astype(f"{order}i2").tobytes()
+
+
+def load(data, **limits):
+    return audio.load(io.BytesIO(data), **limits)
+
+
+@pytest.mark.parametrize(
+    ("container", "codec", "rate", "layout", "tolerance"),
+    [
+        ("wav", "pcm_u8", 16_000, "mono", 0.01),
+        ("wav", "pcm_s16le", 8_000, "mono", 1e-3),
+        ("wav", "pcm_s24le", 44_100, "stereo", 1e-3),
+        ("wav", "pcm_s32le", 96_000, "5.1", 1e-3),
+        ("wav", "pcm_s64le", 16_000, "mono", 1e-3),
+        ("wav", "pcm_f32le", 48_000, "hexadecagonal", 1e-3),
+        ("wav", "pcm_f64le", 22_050, "mono", 1e-3),
+        ("wav", "pcm_mulaw", 8_000, "mono", 0.02),
+        ("wav", "pcm_alaw", 8_000, "stereo", 0.02),
+        ("wav", "adpcm_ima_wav", 16_000, "stereo", 0.05),
+        ("flac", "flac", 48_000, "7.1", 1e-3),
+        ("mp3", "libmp3lame", 44_100, "stereo", 0.05),
+        ("ogg", "flac", 32_000, "mono", 1e-3),
+        ("opus", "libopus", 48_000, "mono", 0.05),
+        ("ipod", "aac", 44_100, "stereo", 0.05),
+        ("ipod", "alac", 44_100, "mono", 1e-3),
+        ("webm", "libopus", 48_000, "stereo", 0.05),
+    ],
+)
+def test_every_format_gives_the_same_sound(container, codec, rate, layout, tolerance):
+    samples = load(encode(chord(rate), rate, container, codec, layout))
+    assert samples.dtype == np.float32
+    assert len(samples) == pytest.approx(32_000, abs=1100)
+    assert np.abs(samples[2000:30_000] - chord()[2000:30_000]).max() < tolerance
+
+
+def test_eight_planar_channels_decode():
+    samples = load(encode(chord(48_000), 48_000, "opus", "libopus", "7.1"))
+    assert np.corrcoef(samples[2000:30_000], chord()[2000:30_000])[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_sphere_in_either_byte_order(order):
+    assert np.abs(load(sphere(chord(8000), 8000, order)) - chord())[500:-500].max() < 1e-3
+
+
+def test_a_file_is_read_by_its_bytes_not_its_name(tmp_path):
+    data = encode(chord(), 16_000, "flac", "flac")
+    path = tmp_path / "concat:ø #1?.m3u8"
+    path.write_bytes(data)
+    assert np.array_equal(audio.load(path), load(data))
+
+
+@pytest.mark.parametrize("size", [0, 0x7FFFFFFF, 0xFFFFFFFF])
+def test_a_wav_written_to_a_pipe_is_whole(size):
+    data = bytearray(encode(chord(), 16_000))
+    for at in (4, data.index(b"data") + 4):
+        data[at : at + 4] = struct.pack("<I", size)
+    assert len(load(data)) == 32_000
+
+
+def test_mp3_without_a_length_tag_or_with_trailing_tags():
+    quiet_start = np.r_[np.zeros(32_000), chord()]
+    assert len(load(encode(quiet_start, 16_000, "mp3", "libmp3lame", write_xing="0"))) >= 64_000
+    assert len(load(encode(chord(), 16_000, "mp3", "libmp3lame") + b"APETAGEX" + bytes(300))) >= 32_000
+
+
+def test_joined_mp3s_may_change_rate():
+    parts = [encode(chord(rate), rate, "mp3", "libmp3lame", write_xing="0") for rate in (44_100, 48_000)]
+    assert len(load(b"".join(parts))) == pytest.approx(64_000, abs=3000)
+
+
+def test_the_same_speech_gives_nearly_the_same_features(corpora):
+    speech = audio.load(corpora / "emodb/wav/03a01Wa.wav")
+    speech = soxr.resample(soxr.resample(speech, 16_000, 14_000), 14_000, 16_000)  # a band both rates hold
+    speech = speech / np.abs(speech).max()  # exactly full scale, where a 16-bit cast wraps
+    others = [compute("is13", audio.load(path))[0] for path in audio.find_audio([corpora / "emodb"])[::40]]
+    spread = np.std(others, axis=0) + 1e-9
+
+    def features(samples, rate, codec):
+        return compute("is13", load(encode(samples, rate, codec=codec)))[0] / spread
+
+    for gain in (1, -1, 1.5):
+        reference = features(gain * speech, 16_000, "pcm_s16le")
+        for rate, codec in [(16_000, "pcm_s24le"), (16_000, "pcm_f32le"), (48_000, "pcm_f32le")]:
+            difference = np.abs(features(soxr.resample(gain * speech, 16_000, rate), rate, codec) - reference)
+            assert np.median(difference) < 0.02
+            assert np.mean(difference > 1) < 0.03
+
+
+def test_samples_never_reach_one():
+    samples = load(encode(chord(48_000, peak=1.5), 48_000, codec="pcm_f32le"))
+    assert (samples.min(), samples.max()) == (-1, np.float32(32767 / 32768))
+
+
+@pytest.mark.parametrize(
+    ("data", "kind", "words"),
+    [
+        (b"", "empty", "empty"),
+        (
+            encode(chord(), 16_000)[:4] + struct.pack("<I", 70) + encode(chord(), 16_000)[8:78],
+            "empty",
+            "no samples",
+        ),
+        (b"not audio at all" * 100, "undecodable", "cannot be decoded"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "undecodable", "git lfs pull"),
+        (encode(chord(), 16_000)[:32_000], "truncated", "50%"),
+        (encode(chord(), 16_000, rf64="always")[:16_000], "truncated", "25%"),
+        (encode(chord(48_000), 48_000, "opus", "libopus")[:-900], "truncated", "last page"),
+        (sphere(chord(), 16_000)[:17_024], "truncated", "25%"),
+        (encode(chord(), 16_000, "mp3", "libmp3lame")[:3000], "truncated", "truncated"),
+        (encode(chord(), 16_000, "flac", "flac")[:-6000], "undecodable", "truncated"),
+        (encode(chord(48_000), 48_000, "webm", "libopus")[:8000], "truncated", "truncated"),
+        (encode(chord(), 16_000, "ipod", "aac")[:4000], "undecodable", "damaged"),
+        (encode(chord() * np.nan, 16_000, codec="pcm_f32le"), "undecodable", "NaN"),
+        (encode(chord(peak=30_000), 16_000, codec="pcm_f32le"), "undecodable", "full scale is 1"),
+        (encode(chord(), 10), "undecodable", "10 Hz"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_audio_is_named_without_its_path(tmp_path, data, kind, words):
+    path = tmp_path / "clip.wav"
+    path.write_bytes(data)
+    with pytest.raises(audio.BadAudioError, match=words) as raised:
+        audio.load(path)
+    assert raised.value.kind == kind
+    assert "clip" not in str(raised.value)
+
+
+def test_damaged_files_only_ever_raise_audio_errors():
+    rng = np.random.default_rng(0)
+    refused = 0
+    for container, codec in [("wav", "pcm_s16le"), ("flac", "flac"), ("ipod", "aac"), ("webm", "libopus")]:
+        whole = np.frombuffer(encode(chord(seconds=0.3), 16_000, container, codec), np.uint8)
+        for _ in range(60):
+            data = whole.copy()
+            data[rng.integers(-600, 100, 12)] = rng.integers(0, 256, 12)
+            try:
+                assert np.isfinite(load(data.tobytes())).all()
+            except AudioError:
+                refused += 1
+    assert refused > 20
+
+
+def test_playlists_and_urls_open_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "other.wav").write_bytes(encode(chord(), 16_000))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/a.mp3"
+        playlists = {
+            "list.m3u8": f"#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\n{url}\n#EXT-X-ENDLIST\n",
+            "list.wav": "ffconcat version 1.0\nfile other.wav\n",
+        }
+        for name, text in playlists.items():
+            (tmp_path / name).write_text(text)
+        for name in (*playlists, url, "concat:other.wav", "."):
+            with pytest.raises(AudioError):
+                audio.load(type(tmp_path)(name))
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_limits(tmp_path):
+    for container, codec in [("wav", "pcm_s16le"), ("flac", "flac")]:
+        data = encode(chord(seconds=5), 16_000, container, codec)
+        assert len(load(data, max_seconds=5)) == 80_000
+        with pytest.raises(AudioError, match="limit of 3 s"):
+            load(data, max_seconds=3)
+        with pytest.raises(AudioError, match="limit of 3 s"):
+            next(audio.stream(io.BytesIO(data), max_seconds=3))
+    with (tmp_path / "huge.wav").open("wb") as sparse:
+        sparse.truncate(audio.MAX_BYTES + 1)
+    with pytest.raises(AudioError, match="too large"):
+        audio.load(tmp_path / "huge.wav")
+
+
+def test_an_hour_streams_in_constant_memory(tmp_path):
+    minute = (chord(8000, 60) * 127 + 128).astype(np.uint8).tobytes()
+    with wave.open(str(tmp_path / "hour.wav"), "wb") as file:
+        file.setparams((1, 1, 8000, 0, "NONE", ""))
+        for _ in range(60):
+            file.writeframes(minute)
+    tracemalloc.start()
+    count = sum(map(len, audio.stream(tmp_path / "hour.wav")))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 3600 * 16_000
+    assert peak < 8e6
+
+
+def test_stream_load_and_conform_agree():
+    whole = (chord(44_100, 7) * 32768).round().astype(np.int16)
+    data = encode(whole / 32768, 44_100, layout="stereo")
+    blocks = list(audio.stream(io.BytesIO(data)))
+    assert len(blocks) > 2
+    assert np.array_equal(np.concatenate(blocks), load(data))
+    stereo = np.c_[whole, whole]
+    for samples in (
+        whole,
+        stereo,
+        stereo.T,
+        whole / 32768,
+        list(whole / 32768),
+        whole.astype(np.int32) << 16,
+    ):
+        np.testing.assert_allclose(audio.conform(samples, 44_100), load(data), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("samples", "rate", "words"),
+    [
+        (np.zeros((2, 2, 2)), 16_000, "shape"),
+        (np.zeros(0), 16_000, "shape"),
+        ([1, 2, 3], 16_000, "int64"),
+        (np.full(100, np.inf), 16_000, "infinite"),
+        (np.zeros(100), 16, "16 Hz"),
+    ],
+)
+def test_conform_refuses_what_it_would_misread(samples, rate, words):
+    with pytest.raises(AudioError, match=words):
+        audio.conform(samples, rate)
+
+
+def test_silence_and_length():
+    assert audio.is_silent(np.full(100, 0.3))
+    assert audio.is_silent(np.array([1, -1, 0]) / 32768)
+    assert not audio.is_silent(chord(peak=0.001))
+    audio.require_length(np.zeros(3200))
+    with pytest.raises(AudioError, match=r"0\.1 s"):
+        audio.require_length(np.zeros(1600))
+
+
+def test_find_audio_skips_junk_and_follows_links(tmp_path):
+    root = tmp_path / ".hidden-root"
+    for name in (
+        "b.WAV",
+        "a/1.flac",
+        "._b.wav",
+        ".trash/c.wav",
+        "__MACOSX/d.wav",
+        "notes.txt",
+        "../far/e.mp3",
+    ):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    (root / "linked").symlink_to(tmp_path / "far")
+    (root / "a/loop").symlink_to(root)
+    expected = [root / name for name in ("a/1.flac", "b.WAV", "linked/e.mp3", "notes.txt")]
+    assert audio.find_audio([root, root / "notes.txt"]) == expected
