@@ -13,7 +13,8 @@ FRONT_ENDS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "egemaps": ("timbrel.features.smile", "Smile", {"feature_set": "eGeMAPSv02"}),
     "mfcc-stats": ("timbrel.features.mfcc", "MfccStatistics", {}),
     "mfcc": ("timbrel.features.mfcc", "Mfcc", {"bands": 26, "cepstra": 13, "orders": 2}),
-    "filterbank": ("timbrel.features.mfcc", "Filterbank", {"bands": 64}),
+    "mfcc40": ("timbrel.features.mfcc", "Mfcc", {"bands": 64, "cepstra": 40, "orders": 1}),
+    "spectra": ("timbrel.features.mfcc", "Spectra", {}),
 }
 
 

@@ -1,55 +1,65 @@
-"""Short-time spectral front ends: band energies, the speaker paper's MFCCs, and their statistics."""
+"""Short-time spectral front ends: the speaker paper's MFCCs, their statistics, and two-resolution spectra."""
 
 from typing import Any
 
 import numpy as np
 import scipy.fft
 
-from timbrel.audio import SAMPLE_RATE
 from timbrel.features.front_end import FrontEnd
-from timbrel.models.cepstra import cosine_basis, deltas, mel, triangles
+from timbrel.models import spectra
+from timbrel.models.cepstra import cosine_basis, deltas
 
-HOP = 160
-PRE_EMPHASIS = 0.97
-POWER_FLOOR = 1e-10
+MFCC_HOP = 160
 
 
-class Filterbank(FrontEnd):
-    """Log energies in mel bands, from pre-emphasised Hamming frames every 10 ms."""
+class Filterbank:
+    """Log band energies of pre-emphasised Hamming frames, centred on every `hop`th sample."""
 
-    def __init__(self, bands: int, window: int = 400) -> None:
-        self.window = np.hamming(window).astype(np.float32)
-        self.size = 1 << (window - 1).bit_length()
-        bins = mel(np.fft.rfftfreq(self.size, 1 / SAMPLE_RATE))
-        self.filters = triangles(bins, bands, 0, bins[-1]) / np.float32(self.size)
+    def __init__(self, analysis: spectra.Analysis, hop: int) -> None:
+        self.analysis, self.hop = analysis, hop
+        self.window = np.hamming(analysis.window).astype(np.float32)
+        self.filters = analysis.filters() / np.float32(analysis.window)
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        emphasised = np.zeros(max(len(samples), len(self.window)), np.float32)
-        emphasised[: len(samples)] = samples
-        emphasised[1 : len(samples)] -= PRE_EMPHASIS * samples[:-1]
-        frames = np.lib.stride_tricks.sliding_window_view(emphasised, len(self.window))[::HOP]
-        spectrum = scipy.fft.rfft(frames * self.window, self.size)
-        return np.log((spectrum.real**2 + spectrum.imag**2) @ self.filters + POWER_FLOOR)
+        samples = np.asarray(samples, np.float32)
+        emphasised = samples[1:] - spectra.PRE_EMPHASIS * samples[:-1]
+        padded = np.pad(emphasised, len(self.window) // 2, "reflect")
+        frames = np.lib.stride_tricks.sliding_window_view(padded, len(self.window))[:: self.hop]
+        spectrum = scipy.fft.rfft(frames * self.window, self.analysis.size)
+        return np.log((spectrum.real**2 + spectrum.imag**2) @ self.filters + spectra.POWER_FLOOR)
 
     def describe(self) -> dict[str, Any]:
-        return {"bands": self.filters.shape[1], "window": len(self.window), "hop": HOP}
+        return self.analysis._asdict() | {"hop": self.hop}
 
 
-class Mfcc(Filterbank):
-    """Cepstra, followed by `orders` rounds of deltas."""
+class Spectra(FrontEnd):
+    """Log energies rather than cepstra, since training adds noise to them."""
+
+    def __init__(self) -> None:
+        self.banks = [Filterbank(analysis, spectra.HOP) for analysis in (spectra.SHORT, spectra.LONG)]
+
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        return np.hstack([bank(samples) for bank in self.banks])
+
+    def describe(self) -> dict[str, Any]:
+        return {"banks": [bank.describe() for bank in self.banks]}
+
+
+class Mfcc(FrontEnd):
+    """Cepstra of 25 ms frames, followed by `orders` rounds of deltas."""
 
     def __init__(self, bands: int, cepstra: int, orders: int) -> None:
-        super().__init__(bands)
+        self.bank = Filterbank(spectra.SHORT._replace(bands=bands), MFCC_HOP)
         self.basis, self.orders = cosine_basis(bands, cepstra), orders
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        parts = [super().__call__(samples) @ self.basis]
+        parts = [self.bank(samples) @ self.basis]
         for _ in range(self.orders):
             parts.append(deltas(parts[-1]))
         return np.hstack(parts)
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"cepstra": self.basis.shape[1], "orders": self.orders}
+        return self.bank.describe() | {"cepstra": self.basis.shape[1], "orders": self.orders}
 
 
 class MfccStatistics(Mfcc):

@@ -9,10 +9,10 @@ def mel(hertz: np.ndarray | float) -> np.ndarray:
     return 2595 * np.log10(1 + np.asarray(hertz) / 700)
 
 
-def triangles(positions: np.ndarray, count: int, low: float, high: float) -> np.ndarray:
-    """`[positions, count]`: half-overlapping triangular filters, evenly spaced from `low` to `high`."""
-    step = (high - low) / (count + 1)
-    centres = low + step * np.arange(1, count + 1)
+def triangles(positions: np.ndarray, count: int) -> np.ndarray:
+    """`[positions, count]`: half-overlapping triangular filters, evenly spaced from 0 to the last position."""
+    step = positions[-1] / (count + 1)
+    centres = step * np.arange(1, count + 1)
     return np.maximum(0, 1 - np.abs(positions[:, None] - centres) / step).astype(np.float32)
 
 

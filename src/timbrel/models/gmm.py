@@ -14,6 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from timbrel.models.dense_hardware import device
+
 # Values in one block's largest array: what stays in a CPU's cache, and what fills a GPU.
 BLOCK_VALUES = {"cpu": 2**19, "cuda": 2**27}
 LONGEST_TILE = 512
@@ -37,6 +39,9 @@ class Mixtures:
         spread = (self.means * linear + (2 * math.pi * self.variances).log()).sum(-1)
         constant = self.weights.log().clamp(min=-1e30) - spread / 2
         return torch.cat([linear, constant[..., None], -0.5 / self.variances], -1)
+
+    def to(self, place: torch.device | str) -> "Mixtures":
+        return Mixtures(self.weights.to(place), self.means.to(place), self.variances.to(place))
 
 
 def expand(frames: Tensor) -> Tensor:
@@ -75,24 +80,50 @@ def fit(groups: Sequence[Tensor], start: Mixtures, iterations: int, added_varian
     return model
 
 
+def fit_scaled(
+    groups: Sequence[Tensor], mixtures: int, iterations: int, added_variance: float, seed: int
+) -> Mixtures:
+    """`fit` from a seeded start on the best device, with `added_variance` as a share of each dimension's."""
+    frames = torch.cat(list(groups)).to(device())
+    centre, scale = frames.mean(0), frames.std(0, correction=0).clamp(min=1e-6)
+    standard = frames.sub_(centre).div_(scale).split([len(group) for group in groups])
+    model = fit(standard, seeded(standard, mixtures, seed, added_variance), iterations, added_variance)
+    return Mixtures(model.weights, model.means * scale + centre, model.variances * scale**2).to("cpu")
+
+
 def statistics(background: Mixtures, frames: Tensor, weights: Tensor | None = None) -> Tensor:
-    """`[K, D + 1]`: under one model, each component's sum of frames and, last, its count of them."""
-    coefficients = background.coefficients[0]
-    sums = torch.zeros_like(coefficients[:, : frames.shape[1] + 1])
+    """`[K, columns + 1]`: under one model, each component's sum of frames and, last, its count of them.
+
+    Frames may be wider than the model: its D leading columns assign a frame, and all are summed.
+    """
+    coefficients, dimensions = background.coefficients[0], background.means.shape[-1]
+    sums = frames.new_zeros(len(coefficients), frames.shape[1] + 1)
     for block in _blocks(frames, max(coefficients.shape)):
-        expanded = expand(frames[block])
-        shares = _posteriors(coefficients @ expanded.T)
-        sums.addmm_(shares if weights is None else shares * weights[block], expanded[:, : sums.shape[1]])
+        shares = _posteriors(coefficients @ expand(frames[block, :dimensions]).T)
+        if weights is not None:
+            shares *= weights[block]
+        sums += torch.cat([shares @ frames[block], shares.sum(1, keepdim=True)], 1)
     return sums
 
 
-def log_likelihoods(models: Mixtures, frames: Tensor) -> Iterator[Tensor]:
-    """Every frame under every model, as consecutive `[frames of a block, M]` arrays."""
+def standardised(sums: Tensor, means: Tensor, deviations: Tensor) -> Tensor:
+    """`statistics`, changed in place to sum each frame's offset from the component's mean, in deviations."""
+    sums[..., :-1].addcmul_(sums[..., -1:], means, value=-1).div_(deviations)
+    return sums
+
+
+def segment_log_likelihoods(models: Mixtures, frames: Tensor, starts: Tensor, length: int) -> Tensor:
+    """`[segments, M]`: under every model, the mean log-likelihood of `length` frames from each start."""
     coefficients = models.coefficients
+    sums = frames.new_zeros(len(coefficients), len(starts))
+    times = torch.arange(len(frames), device=frames.device)[:, None]
     for block in _blocks(frames, models.weights.numel()):
-        joint = coefficients @ expand(frames[block]).T
+        joint = (coefficients.flatten(0, 1) @ expand(frames[block]).T).unflatten(0, models.weights.shape)
         peak = joint.amax(1, keepdim=True)
-        yield (joint.sub_(peak).clamp_(min=LOWEST_LOG_SHARE).exp_().sum(1).log_() + peak[:, 0]).T
+        per_frame = joint.sub_(peak).clamp_(min=LOWEST_LOG_SHARE).exp_().sum(1).log_().add_(peak[:, 0])
+        inside = (times[block] >= starts) & (times[block] < starts + length)
+        sums.addmm_(per_frame, inside.to(sums.dtype))
+    return sums.T / length
 
 
 def _posteriors(joint: Tensor) -> Tensor:

@@ -1,0 +1,73 @@
+"""A clip as one long vector: how far its frames pull each Gaussian of a background model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from timbrel.models import gmm, spectra
+from timbrel.models.cepstra import cosine_basis, deltas
+
+EM_ITERATIONS = 10
+FRAMES_PER_MIXTURE = 500
+ADDED_VARIANCE = 0.01
+"""As a share of each dimension's variance."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stream:
+    """One way of listening to a clip."""
+
+    resolution: spectra.Resolution
+    cepstra: int
+    deltas: int
+    assigned_by: int
+    """The leading cepstra that assign a frame to a Gaussian. Few enough to follow the sound, not the voice."""
+    mixtures: int
+    loud_frames: bool = False
+    """Whether frames count by their loudness, which leaves out those that noise fills."""
+    learns_noise: bool = True
+    """Whether noisy copies count as a speaker's variation. That helps in noise, and costs a little without."""
+
+    def frames(self, log_energies: np.ndarray) -> Tensor:
+        bands = log_energies[:, spectra.COLUMNS[self.resolution]]
+        static = bands @ cosine_basis(bands.shape[1], self.cepstra)
+        return torch.from_numpy(np.hstack([static, deltas(static[:, : self.deltas])]))
+
+
+@dataclass(frozen=True)
+class Background:
+    """What speech in general sounds like in one stream."""
+
+    stream: Stream
+    mixtures: gmm.Mixtures
+    means: Tensor
+    """`[K, columns]`, over all of the stream's columns."""
+    deviations: Tensor
+
+    @classmethod
+    def fit(cls, stream: Stream, clips: Sequence[np.ndarray], seed: int) -> Self:
+        frames = torch.cat([stream.frames(clip) for clip in clips])
+        frames = frames[:: max(1, len(frames) // (FRAMES_PER_MIXTURE * max(stream.mixtures, 16)))]
+        leading = [frames[:, : stream.assigned_by]]
+        mixtures = gmm.fit_scaled(leading, stream.mixtures, EM_ITERATIONS, ADDED_VARIANCE, seed)
+        sums = gmm.statistics(mixtures, torch.cat([frames, frames**2], 1))
+        means, squares = (sums[:, :-1] / sums[:, -1:].clamp(min=1e-6)).chunk(2, 1)
+        variances = (squares - means**2).clamp(min=1e-6) + ADDED_VARIANCE * frames.var(0, correction=0)
+        return cls(stream, mixtures, means, variances.sqrt())
+
+    def statistics(self, log_energies: np.ndarray) -> Tensor:
+        """`[K, columns + 1]`: the clip's summed offsets from each Gaussian, in deviations, and its count."""
+        frames, weights = self.stream.frames(log_energies), None
+        if self.stream.loud_frames:
+            level = frames[:, 0] - frames[:, 0].mean()
+            weights = torch.sigmoid(3 * level / level.square().mean().sqrt().clamp(min=1e-6))
+        return gmm.standardised(gmm.statistics(self.mixtures, frames, weights), self.means, self.deviations)
+
+
+def supervectors(statistics: Tensor, relevance: float) -> Tensor:
+    """`[..., K x columns]`: each MAP shift of the means, over its own standard error."""
+    return (statistics[..., :-1] / (statistics[..., -1:] + relevance).sqrt()).flatten(-2)

@@ -1,0 +1,109 @@
+"""A speaker model's test figures: closed set, by emotion, among strangers, and beside a baseline."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from timbrel.corpus.manifest import UNKNOWN_SPEAKER
+from timbrel.errors import TrainingError
+from timbrel.models.open_set import equal_error_rate, named_at, top_k_accuracy
+from timbrel.progress import note
+from timbrel.tasks.interface import Dataset, Evaluation
+from timbrel.tasks.speaker.adapted_cascade import AdaptedCascade
+from timbrel.tasks.speaker.model import SpeakerModel
+from timbrel.tasks.speaker.settings import BASELINE_SYSTEM, SpeakerSettings, view_of
+from timbrel.tasks.speaker.systems import fit_identifier, last_third
+from timbrel.tasks.speaker.workshop import Workshop, frames_of
+
+
+def columns_of(roster: list[str], clips: pd.DataFrame) -> np.ndarray:
+    """Each clip's speaker's column in the scores; -1 for a speaker who is not on the roster."""
+    return pd.Index(roster).get_indexer(clips["speaker"])
+
+
+def ranking_metrics(speakers: np.ndarray, scores: np.ndarray) -> dict[str, float]:
+    return {
+        "accuracy": top_k_accuracy(speakers, scores, 1),
+        "top5_accuracy": top_k_accuracy(speakers, scores, 5),
+        "equal_error_rate": equal_error_rate(speakers, scores),
+    }
+
+
+def accuracy_by_emotion(clips: pd.DataFrame, correct: np.ndarray) -> pd.DataFrame:
+    labelled = clips.assign(correct=correct)[clips["emotion"] != ""]
+    return labelled.groupby("emotion")["correct"].agg(clips="size", accuracy="mean").reset_index()
+
+
+def emotion_metrics(clips: pd.DataFrame, correct: np.ndarray) -> dict[str, float]:
+    table = accuracy_by_emotion(clips, correct)
+    keys = (re.sub(r"\W+", "_", emotion.lower()) for emotion in table["emotion"])
+    return {f"accuracy_{key}": float(share) for key, share in zip(keys, table["accuracy"], strict=True)}
+
+
+def stranger_metrics(model: SpeakerModel, test: Dataset, strangers: np.ndarray) -> dict[str, float]:
+    """How `model`, which has never heard the `strangers`, treats their test clips and everyone else's."""
+    scores = model.identifier.scores(frames_of(test, model.views[0]))
+    named, is_stranger = model.decide(scores)["speaker"], test.clips["speaker"].isin(strangers).to_numpy()
+    speakers, best = columns_of(model.roster, test.clips)[~is_stranger], scores[is_stranger].max(1)
+    return {
+        "false_accept_rate": float((named[is_stranger] != UNKNOWN_SPEAKER).mean()),
+        "named_among_strangers": float((named == test.clips["speaker"].to_numpy())[~is_stranger].mean()),
+        "named_at_exact_rate": named_at(speakers, scores[~is_stranger], best, model.false_accept_rate),
+    }
+
+
+def evaluate_model(
+    model: SpeakerModel,
+    predictions: pd.DataFrame,
+    development: Dataset,
+    test: Dataset,
+    settings: SpeakerSettings,
+    seed: int,
+) -> Evaluation:
+    clips, frames = test.clips, frames_of(test, model.views[0])
+    truth, nearest = clips["speaker"].to_numpy(), predictions["nearest_speaker"].to_numpy()
+    speakers, correct = columns_of(model.roster, clips), truth == nearest
+    own = ranking_metrics(speakers, model.identifier.scores(frames)) | {"accuracy": float(correct.mean())}
+
+    systems = {str(model.system): own}
+    if isinstance(model.identifier, AdaptedCascade):
+        scores = model.identifier.without_network().scores(frames)
+        systems[f"{model.system} without its network"] = ranking_metrics(speakers, scores)
+    if model.system != BASELINE_SYSTEM:
+        workshop = Workshop.of(development, view_of(BASELINE_SYSTEM), seed)
+        baseline = fit_identifier(workshop, SpeakerSettings(system=BASELINE_SYSTEM))
+        scores = baseline.scores(frames_of(test, view_of(BASELINE_SYSTEM)))
+        systems[BASELINE_SYSTEM] = ranking_metrics(columns_of(workshop.roster, clips), scores)
+
+    metrics = own | emotion_metrics(clips, correct) | _among_strangers(development, test, settings, seed)
+    metrics["named_correctly"] = float((predictions["speaker"].to_numpy() == truth).mean())
+    pairs = pd.DataFrame({"speaker": truth, "predicted": nearest})
+    tables = {
+        "accuracy_by_emotion": accuracy_by_emotion(clips, correct),
+        "confusion": pairs.groupby(["speaker", "predicted"]).size().rename("clips").reset_index(),
+        "baselines": pd.DataFrame(systems).T.rename_axis("system").reset_index(),
+    }
+    return Evaluation({f"test_{name}": value for name, value in metrics.items()}, tables)
+
+
+def _among_strangers(
+    development: Dataset, test: Dataset, settings: SpeakerSettings, seed: int
+) -> dict[str, float]:
+    """The model has heard everyone, so a twin is trained without a third of the speakers."""
+    strangers = last_third(development.clips["speaker"])
+    if test.clips["speaker"].isin(strangers).nunique() < 2:
+        note(
+            "False accepts are not measured: the test clips have too few speakers to spare some as strangers."
+        )
+        return {}
+    try:
+        twin = SpeakerModel.fit(
+            development.where(~development.clips["speaker"].isin(strangers)), settings, seed
+        )
+    except TrainingError as error:
+        note(
+            f"False accepts are not measured: no model can be fitted without a third of the speakers. {error}"
+        )
+        return {}
+    return stranger_metrics(twin, test, strangers)

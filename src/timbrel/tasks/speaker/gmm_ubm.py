@@ -1,0 +1,64 @@
+"""The field's standard baseline: one background model whose means are MAP-adapted to each speaker."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from timbrel.models import gmm
+from timbrel.models.supervectors import ADDED_VARIANCE
+from timbrel.progress import track
+from timbrel.tasks.speaker.settings import SpeakerSettings
+from timbrel.tasks.speaker.workshop import Clips, Report, Workshop
+
+EM_ITERATIONS = 20
+FRAMES_PER_MIXTURE = 2000
+
+
+@dataclass(frozen=True)
+class GmmUbm:
+    background: gmm.Mixtures
+    relevance: float
+    shifts: Tensor
+    """`[speakers, K, D]`: each speaker's means less the background's, in deviations."""
+
+    def scores(self, clips: Clips) -> np.ndarray:
+        """The mean log-likelihood ratio of a frame, with the background's assignment of frames to Gaussians."""
+        sums = _statistics(self.background, clips)
+        offsets, counts = sums[..., :-1].flatten(1), sums[..., -1]
+        ratios = offsets @ self.shifts.flatten(1).T - counts @ self.shifts.square().sum(2).T / 2
+        return (ratios / counts.sum(1, keepdim=True)).numpy()
+
+    def keeping(self, speakers: Sequence[int]) -> Self:
+        return replace(self, shifts=self.shifts[list(speakers)])
+
+    def adding(self, clips: Clips) -> Self:
+        added = _adapted(_statistics(self.background, clips).sum(0, keepdim=True), self.relevance)
+        return replace(self, shifts=torch.cat([self.shifts, added]))
+
+
+def fit(workshop: Workshop, settings: SpeakerSettings, report: Report) -> GmmUbm:
+    def listen() -> tuple[gmm.Mixtures, Tensor]:
+        step = max(1, sum(map(len, workshop.clips)) // (FRAMES_PER_MIXTURE * settings.mixtures))
+        frames = [torch.from_numpy(np.concatenate([clip[::step] for clip in workshop.clips]))]
+        model = gmm.fit_scaled(frames, settings.mixtures, EM_ITERATIONS, ADDED_VARIANCE, workshop.seed)
+        sums = _statistics(model, workshop.clips)
+        totals = sums.new_zeros(len(workshop.roster), *sums.shape[1:])
+        return model, totals.index_add_(0, torch.from_numpy(workshop.speakers), sums)
+
+    background, totals = workshop.once("background", settings.mixtures, listen)
+    return GmmUbm(background, settings.relevance, _adapted(totals, settings.relevance))
+
+
+def _statistics(background: gmm.Mixtures, clips: Clips) -> Tensor:
+    sums = torch.stack(
+        [gmm.statistics(background, torch.from_numpy(clip)) for clip in track(clips, "statistics")]
+    )
+    return gmm.standardised(sums, background.means, background.variances.sqrt())
+
+
+def _adapted(sums: Tensor, relevance: float) -> Tensor:
+    return sums[..., :-1] / (sums[..., -1:] + relevance)

@@ -1,0 +1,74 @@
+"""The speaker paper's baselines that use no GMM: the DNN alone, an SVM and an MLP."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from timbrel.progress import track
+from timbrel.tasks.speaker.paper_network import Classifier, Rows, Scaler
+from timbrel.tasks.speaker.settings import SpeakerSettings
+from timbrel.tasks.speaker.workshop import Clips, Report, Workshop
+
+SVM_PENALTY = 10.0
+
+
+@dataclass(frozen=True)
+class FrameNetwork:
+    classifier: Classifier
+
+    def scores(self, clips: Clips) -> np.ndarray:
+        return np.concatenate([self.classifier.scores([clip]) for clip in clips])
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    classifier: Classifier
+
+    def scores(self, clips: Clips) -> np.ndarray:
+        return self.classifier.scores(_pooled(clips))
+
+
+@dataclass(frozen=True)
+class SupportVectors:
+    """One RBF machine for each speaker against the rest, kept as arrays so that loading needs no pickle."""
+
+    scaler: Scaler
+    vectors: np.ndarray
+    coefficients: np.ndarray
+    """`[vectors, speakers]`"""
+    intercepts: np.ndarray
+
+    def scores(self, clips: Clips) -> np.ndarray:
+        distances = cdist(self.scaler(_pooled(clips)), self.vectors, "sqeuclidean")
+        return np.exp(-distances / self.vectors.shape[1]) @ self.coefficients + self.intercepts
+
+
+def fit_dnn(workshop: Workshop, settings: SpeakerSettings, report: Report) -> FrameNetwork:
+    return FrameNetwork(Classifier.fit(workshop, workshop.clips, workshop.dev, settings, report))
+
+
+def fit_mlp(workshop: Workshop, settings: SpeakerSettings, report: Report) -> Perceptron:
+    rows, dev = _pooled(workshop.clips), _pooled(workshop.dev)
+    return Perceptron(Classifier.fit(workshop, rows, dev, settings.changed({"depth": 1}), report))
+
+
+def fit_svm(workshop: Workshop, settings: SpeakerSettings, report: Report) -> SupportVectors:
+    from sklearn.svm import SVC
+
+    pooled = _pooled(workshop.clips)
+    scaler = Scaler.fit(pooled)
+    rows, count = scaler(pooled), len(workshop.roster)
+    coefficients, intercepts = np.zeros((len(rows), count)), np.zeros(count)
+    for speaker in track(range(count), "support vector machines", unit="speaker"):
+        machine = SVC(C=SVM_PENALTY, gamma="auto").fit(rows, workshop.speakers == speaker)
+        coefficients[machine.support_, speaker], intercepts[speaker] = (
+            machine.dual_coef_[0],
+            machine.intercept_[0],
+        )
+    used = coefficients.any(1)
+    return SupportVectors(scaler, rows[used], coefficients[used], intercepts)
+
+
+def _pooled(clips: Clips) -> Rows:
+    return [np.concatenate([clip.mean(0), clip.std(0)])[None] for clip in clips]
