@@ -89,6 +89,12 @@ class Tasks(Settings):
     attributes: AttributeParams | None = None
     speaker: TaskParams[SpeakerSettings] | None = None
 
+    @model_validator(mode="after")
+    def _some_task(self) -> Self:
+        if not (self.attributes or self.speaker):
+            raise ValueError("keep at least one task, attributes or speaker")
+        return self
+
 
 class Params(Settings):
     project: Name = "timbrel"

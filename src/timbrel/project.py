@@ -121,13 +121,15 @@ class Project:
     def model_name(self, task: str, target: str) -> str:
         return f"{self.params.project}-{self.corpus_name(task)}-{target}"
 
+    def ledger(self, task: str) -> Path:
+        return self.root / "splits" / task / f"{self.corpus_name(task)}.csv"
+
     def prepare(self, task: str) -> "Prepared":
         """The task's corpus, read, checked and split."""
         from timbrel.corpus.prepare import prepare
 
-        ledger = self.root / "splits" / task / f"{self.corpus_name(task)}.csv"
         data, seed = self.task(task).data, self.params.seed
-        return prepare(self.corpus(task), cast("TaskName", task), data, ledger, self.cache, seed)
+        return prepare(self.corpus(task), cast("TaskName", task), data, self.ledger(task), self.cache, seed)
 
     def dataset(
         self, task: str, clips: "pd.DataFrame", views: Iterable[str], noise_folders: Iterable[str] = ()

@@ -25,7 +25,7 @@ Segments = dict[str, tuple[float, float]]
 
 @dataclass(frozen=True)
 class Recording:
-    """One file with its uncached clips. It is decoded once for all of them, by a worker that needs no disk."""
+    """One file with its uncached clips, decoded once for all of them by a worker that needs no disk."""
 
     path: Path
     content: str

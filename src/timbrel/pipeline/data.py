@@ -13,7 +13,7 @@ IDENTITY = ["id", "content", "start", "end", "speaker", "emotion", "sentence", *
 
 
 def read_dataset(outputs: Outputs, part: str) -> Dataset:
-    """`part` is `development` or `test`. They are separate files, so that training cannot read the test set."""
+    """`part` is `development` or `test`: separate files, so that training cannot read the test set."""
 
     def feature_sets(name: str) -> dict[str, FeatureSet]:
         folder = outputs.features / name

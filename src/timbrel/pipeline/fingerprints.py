@@ -18,7 +18,7 @@ def run(project: Project) -> None:
                 f"params.yaml: tasks.{task}.corpus is {project.task(task).corpus!r}, which is not a folder. "
                 "Correct it, or get the corpus with `dvc pull` or `timbrel fetch`."
             )
-        (project.root / "splits" / task).mkdir(parents=True, exist_ok=True)
+        project.ledger(task).parent.mkdir(parents=True, exist_ok=True)
         for described in project.outputs(task).features.glob("*/*/keys.json"):
             FeatureCache(project.cache).absorb(described.parent)
         for stage, inputs in _inputs(project, task).items():

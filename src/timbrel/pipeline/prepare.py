@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from timbrel.corpus.manifest import has_errors
 from timbrel.enrolment import Enrolments
 from timbrel.files import write_json
 from timbrel.progress import note
@@ -18,7 +19,7 @@ def run(project: Project, task: str) -> None:
     is_test = clips["split"] == "test"
     clips[~is_test].reset_index(drop=True).to_parquet(outputs.development)
     clips[is_test].reset_index(drop=True).to_parquet(outputs.test)
-    if not any(finding.severity == "error" for finding in prepared.findings):
+    if not has_errors(prepared.findings):
         sizes = ", ".join(f"{(clips['split'] == split).sum()} {split}" for split in ("train", "dev", "test"))
         dropped = sum(finding.severity == "dropped" for finding in prepared.findings)
         note(f"{task}: {sizes} clips" + (f"; {dropped} left out, as the report lists" if dropped else ""))

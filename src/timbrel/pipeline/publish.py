@@ -74,6 +74,7 @@ def _publish(registry: Registry, task: str, folder: Path, final: RunRecord, test
     def judge(champion: Version | None) -> "Verdict":
         from timbrel.tracking import gate as rules
 
-        return rules.judge(Bundle.load(folder), champion and registry.bundle(champion), test, predict, gate)
+        defender = registry.bundle(champion) if champion else None
+        return rules.judge(Bundle.load(folder), defender, test, predict, gate)
 
     return challenge(registry, version, judge, hash_json([data_hash(test), gate.flat()]))

@@ -27,7 +27,7 @@ def enroll(project: Project, name: str, paths: list[Path]) -> Version:
         model: Any = bundle.model
         if name in model.roster and name not in before.enrolled:
             raise TimbrelError(
-                f"{name!r} is a speaker of the corpus. Add these recordings to the corpus, or use another name."
+                f"{name!r} is a speaker of the corpus. Add these recordings to it, or use another name."
             )
         model.enroll(name, before.features(model, recordings))  # fails, if it must, before anything is stored
         after = before.adding(name, recordings)

@@ -12,6 +12,7 @@ from timbrel.project import TARGETS, Outputs, Project
 from timbrel.report.summary import SYNTHETIC, Decisions, decision_table, promote_command
 
 TEMPLATE = Path(__file__).with_name("page.html")
+CAVEATS = ("text-dependent", "speaker-dependent")
 TEXT_COLUMNS = dict.fromkeys(
     ["file", "speaker", "nearest_speaker", "true_speaker", "predicted", "emotion", "true_emotion"], str
 )
@@ -52,7 +53,10 @@ def _sources(outputs: Outputs) -> list[Path]:
 
 def _section(project: Project, task: str, decisions: Decisions) -> dict[str, Any]:
     outputs = project.outputs(task)
-    tables = {path.stem: _read(path) for path in sorted(outputs.tables.glob("*.csv"))}
+    tables = {
+        path.stem: _read(path)
+        for path in sorted(outputs.tables.glob("*.csv"), key=lambda path: (path.stem != "scores", path))
+    }
     targets = [target for target in TARGETS[task] if target in decisions]
     clips = pd.concat(map(pd.read_parquet, (outputs.development, outputs.test)))
     splits = clips.groupby("split").agg(
@@ -69,6 +73,7 @@ def _section(project: Project, task: str, decisions: Decisions) -> dict[str, Any
     return {
         "name": task,
         "corpus": read_json(outputs.corpus),
+        "caveats": [each["message"] for each in read_json(outputs.findings) if each["kind"] in CAVEATS],
         "splits": splits.reindex(["train", "dev", "test"]).dropna().reset_index(),
         "findings": pd.DataFrame(read_json(outputs.findings), columns=["severity", "kind", "message"]),
         "expectations": pd.DataFrame(
@@ -161,7 +166,8 @@ def _read(path: Path) -> pd.DataFrame:
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        small = 0 < abs(value) < 0.01
-        return "" if pd.isna(value) else f"{value:.2g}" if small else f"{value:.3f}".removesuffix(".000")
-    return "" if value is None else str(value)
+    if value is None or value != value:
+        return ""
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:g}" if 0 < abs(value) < 0.01 or (value > 1 and value.is_integer()) else f"{value:.3f}"

@@ -75,9 +75,9 @@ def against_ratings(attribute: str, rated: pd.Series, predicted: pd.Series) -> s
 def confusions(truth: pd.Series, predicted: pd.Series) -> str:
     speakers = sorted({*truth, *predicted})
     counts = pd.crosstab(truth, predicted).reindex(index=speakers, columns=speakers, fill_value=0).to_numpy()
-    axes = _axes("Confusions (share of each speaker's clips)", "nearest speaker", "speaker")
+    axes = _axes("Confusions", "nearest speaker", "speaker")
     image = axes.imshow(counts / np.maximum(counts.sum(1, keepdims=True), 1), cmap="Blues", vmin=0, vmax=1)
-    axes.figure.colorbar(image)
+    axes.figure.colorbar(image, label="share of the speaker's clips")
     named = speakers if len(speakers) <= MAX_NAMED_SPEAKERS else []
     axes.set_xticks(range(len(named)), [name[:12] for name in named], rotation=90)
     axes.set_yticks(range(len(named)), [name[:12] for name in named])

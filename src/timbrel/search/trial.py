@@ -43,14 +43,15 @@ def run_trial(
     distributions = {
         path: _distribution(dimension, written[path]) for path, dimension in search.space.items()
     }
-    fixed = _fixed_values(search, number)
-    if number == 0:
+    if (fixed := _fixed_values(search, number)) is not None:
         distributions = {path: distributions[path] for path in fixed}
-    study.enqueue_trial(fixed)
+        study.enqueue_trial(fixed)
     trial = study.ask(distributions)
     params = {path: _decoded(value, search.space[path]) for path, value in trial.params.items()}
     record = RunRecord(f"{search.key}/{number}", search.experiment, f"trial-{number:02}", search.key)
     record.params, record.tags = written | params, search.tags | {"kind": "trial"}
+
+    record.curves[SCORE] = []  # MLflow's compare view opens on the first metric
 
     def callback(step: int, values: Mapping[str, float]) -> None:
         record.observe(step, values)
@@ -71,6 +72,7 @@ def run_trial(
         except TRIAL_FAILURES as error:
             state, record.status = TrialState.FAIL, "FAILED"
             record.tags["error"] = str(error) or type(error).__name__
+    record.curves = {name: curve for name, curve in record.curves.items() if curve}
     record.tags["state"] = state.name.lower()
     for name, value in {"number": number, "values": params, "record": asdict(record)}.items():
         trial.set_user_attr(name, value)
@@ -97,12 +99,12 @@ def _warm_up_steps(history: Sequence[FrozenTrial]) -> int:
     return int(statistics.median(lengths) / 3) if lengths else 0
 
 
-def _fixed_values(search: Search, number: int) -> dict[str, Any]:
+def _fixed_values(search: Search, number: int) -> dict[str, Any] | None:
     """The first trials are the settings as written, once for each front end, so that each gets a fair try."""
     front_ends = search.space.get("front_end")
     first = [{"front_end": name} for name in front_ends] if isinstance(front_ends, list) else [{}]
     if number >= len(first):
-        return {}
+        return None
     written = search.start.flat() | first[number]
     return {
         path: _encoded(written[path])

@@ -47,7 +47,7 @@ class Predictor:
     def predict(
         self, source: PathLike | Iterable[PathLike] | tuple[np.ndarray, int], timeline: bool = False
     ) -> pd.DataFrame:
-        """A row for each recording in files or folders, or for `(samples, rate)`; with `timeline`, for each turn.
+        """A row for each recording (or with `timeline`, each turn) in files, folders or `(samples, rate)`.
 
         A recording that cannot be scored has its reason in `error`, and the others are scored all the same.
         """

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -108,4 +108,4 @@ def _turns(model: Model, stretch: Stretch) -> list[Stretch]:
             changes.append(step * STEP)
             current = names[step]
     edges = [0, *changes[1:], count + 1]
-    return [stretch.frames(start, end) for start, end in zip(edges, edges[1:], strict=False)]
+    return [stretch.frames(start, end) for start, end in pairwise(edges)]

@@ -46,7 +46,8 @@ def score_clip(models: Mapping[str, Model], samples: np.ndarray) -> Scores:
 
 def score_stream(models: Mapping[str, Model], blocks: Iterable[np.ndarray]) -> Scores:
     """One row for a recording of any length: the mean over its windows, without the silent ones."""
-    scored, weights = [], []
+    scored: list[Scores] = []
+    weights = []
     for window in windows(blocks):
         audio.require_length(window)
         silent = audio.is_silent(window)

@@ -6,10 +6,10 @@ from timbrel.markdown import escape
 from timbrel.tasks.bundle import Bundle
 
 LIMITS = {
-    "attributes": "It estimates how listeners rated this corpus, not what a person feels. Expect less on other "
-    "languages, microphones and speaking styles. Do not use it for decisions about people.",
-    "speaker": "It holds voiceprints, which are personal data. Identification is not authentication: it has no "
-    "defence against recordings or cloned voices. Expect less on other microphones and rooms.",
+    "attributes": "It estimates how listeners rated this corpus, not what a person feels. Expect less on "
+    "other languages, microphones and speaking styles. Do not use it for decisions about people.",
+    "speaker": "It holds voiceprints, which are personal data. Identification is not authentication: it has "
+    "no defence against recordings or cloned voices. Expect less on other microphones and rooms.",
 }
 
 

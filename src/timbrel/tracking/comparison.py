@@ -8,6 +8,8 @@ from scipy.special import stdtrit
 
 from timbrel.metrics import MIN_BOOTSTRAP_GROUPS, resamples
 
+RESAMPLES = 1000
+
 Statistic = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -36,7 +38,7 @@ def compare(
     """
     gains = [
         statistic(truth[rows], challenger[rows]) - statistic(truth[rows], champion[rows])
-        for rows in resamples(speakers)
+        for rows in resamples(speakers, RESAMPLES)
     ]
     units = len(np.unique(speakers))
     units = units if units >= MIN_BOOTSTRAP_GROUPS else len(truth)

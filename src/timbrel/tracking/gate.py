@@ -24,7 +24,7 @@ class Verdict:
     passed: bool
     reason: str
     figures: dict[str, Any] = field(default_factory=dict)
-    """`metric`, `against`, `confidence`, `left_out`, a `Comparison`'s fields, and those again by `emotions`."""
+    """`metric`, `against`, `confidence`, `left_out`, a `Comparison`'s fields, and those by `emotions`."""
 
 
 def judge(
@@ -34,7 +34,7 @@ def judge(
     predict: Callable[[Bundle, pd.DataFrame], pd.DataFrame],
     settings: GateSettings,
 ) -> Verdict:
-    """Score both on the clips of `test` that flatter neither. `predict` gives a bundle's prediction columns."""
+    """Score both on the clips of `test` that flatter neither. `predict` gives prediction columns."""
     target = challenger.about.target
     if champion and (obstacle := _obstacle(challenger, champion)):
         return Verdict(False, f"No fair comparison: {obstacle}.")

@@ -1,4 +1,4 @@
-"""A bundle as an MLflow model folder that takes audio, and carries the code to install where Timbrel is not."""
+"""A bundle as an MLflow model folder that takes audio, with a wheel for machines without Timbrel."""
 
 import shutil
 import tempfile

@@ -38,7 +38,7 @@ def may_promote(project: Project) -> bool:
 def challenge(
     registry: Registry, version: Version, judge: Callable[[Version | None], "Verdict"], terms: str
 ) -> Decision:
-    """Put `version` through the gate, unless it has had its answer on these `terms` (test data and settings)."""
+    """Put `version` through the gate, unless it had its answer on these `terms`: test data and settings."""
     with lock(registry.project, "champions"):
         versions = registry.versions(version.name)
         version = next(each for each in versions if each.number == version.number)

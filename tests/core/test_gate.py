@@ -1,0 +1,125 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from timbrel.params import GateSettings
+from timbrel.tasks.bundle import About, Bundle, training_record
+from timbrel.tracking.gate import judge, weigh
+
+EMOTIONS = ["angry", "happy", "neutral", "sad"]
+
+
+def clips(speakers=8, each=40, seed=0):
+    count = speakers * each
+    ids = [f"{seed}-{index}" for index in range(count)]
+    table = pd.DataFrame({"id": ids, "content": ids, "sound": ids, "start": np.nan, "end": np.nan})
+    table["speaker"] = np.repeat([f"s{seed}-{index}" for index in range(speakers)], each)
+    return table.assign(
+        emotion=np.resize(EMOTIONS, count), arousal=np.random.default_rng(seed).normal(3, 1, count)
+    )
+
+
+def ratings(random, table, noise):
+    """Like a real model, it errs on each speaker in its own way."""
+    speaker = pd.factorize(table["speaker"])[0]
+    return table["arousal"] + noise * (
+        random.normal(size=len(table)) + 0.5 * random.normal(size=speaker.max() + 1)[speaker]
+    )
+
+
+def names(random, table, errors):
+    return table["speaker"].where(random.random(len(table)) > errors, "someone else")
+
+
+def verdict(kind, challenger, champion, table=None, seed=0, newcomers=frozenset(), **settings):
+    table, random = clips() if table is None else table, np.random.default_rng(seed)
+    truth = table["arousal" if kind is ratings else "speaker"]
+    trials = table.assign(
+        truth=truth, challenger=kind(random, table, challenger), champion=kind(random, table, champion)
+    )
+    return weigh(trials, GateSettings(**settings), False, set(newcomers))
+
+
+@pytest.mark.parametrize(("kind", "good", "bad"), [(ratings, 0.4, 0.8), (names, 0.05, 0.25)])
+def test_better_passes_while_worse_and_equal_do_not(kind, good, bad):
+    assert verdict(kind, good, bad).passed
+    assert not verdict(kind, bad, good).passed
+    table = clips()
+    same = kind(np.random.default_rng(0), table, good)
+    equal = table.assign(truth=kind(np.random.default_rng(0), table, 0), challenger=same, champion=same)
+    assert not weigh(equal, GateSettings(), False, set()).passed
+    assert "floor" in verdict(kind, good, bad, floor=0.999).reason
+
+
+@pytest.mark.parametrize(("kind", "on_angry", "champion"), [(ratings, 1.2, 0.8), (names, 0.65, 0.3)])
+def test_better_overall_but_much_worse_on_one_emotion_is_refused(kind, on_angry, champion):
+    table = clips(12, 80)
+    result = verdict(kind, np.where(table["emotion"] == "angry", on_angry, 0.01), champion, table)
+    assert result.figures["low"] > 0
+    assert not result.passed
+    assert "Worse on angry" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("kind", "level", "speakers"), [(ratings, 0.6, 6), (names, 0.1, 10), (names, 0.03, 3)]
+)
+def test_equal_models_pass_no_more_often_than_the_confidence_allows(kind, level, speakers, monkeypatch):
+    monkeypatch.setattr("timbrel.tracking.comparison.RESAMPLES", 100)
+    table, pairs = clips(speakers, 30).assign(emotion=""), 600
+    passed = sum(verdict(kind, level, level, table, seed).passed for seed in range(pairs))
+    assert 0 < passed / pairs <= 0.05
+
+
+def test_a_new_speaker_is_a_gain_only_if_the_others_are_kept():
+    table = clips(10)
+    newcomer = table["speaker"] == "s0-0"
+    unaware = np.where(newcomer, 1, 0)
+    assert not verdict(names, 0, unaware, table).passed
+    assert verdict(names, 0, unaware, table, newcomers={"s0-0"}).passed
+    assert not verdict(names, np.where(newcomer, 0, 0.08), unaware, table, newcomers={"s0-0"}).passed
+
+
+def bundle(trained_on, noise, target="arousal", roster=()):
+    about = About("attributes", target, "corpus", False, None, "", {}, {}, [], "", "")
+    return Bundle(SimpleNamespace(noise=noise, roster=roster), about, training_record(trained_on, target))
+
+
+def judged(challenger, champion, test):
+    def predict(model, table):
+        return pd.DataFrame({"arousal": ratings(np.random.default_rng(1), table, model.model.noise)})
+
+    return judge(challenger, champion, test, predict, GateSettings())
+
+
+def test_a_first_model_must_beat_a_trivial_predictor():
+    assert judged(bundle(clips(seed=1), 0.5), None, clips()).passed
+    assert "trivial predictor" in (refused := judged(bundle(clips(seed=1), 500), None, clips())).reason
+    assert not refused.passed
+
+
+def test_clips_and_speakers_that_either_model_heard_are_left_out():
+    test, training = clips(), clips(seed=1)
+    one_speaker_and_a_copy = pd.concat(
+        [training, test[:1].assign(id="x", content="x", sound="x"), test[-1:].assign(speaker="t")]
+    )
+    result = judged(bundle(training, 0.3), bundle(one_speaker_and_a_copy, 0.9), test)
+    assert (result.passed, result.figures["left_out"], result.figures["clips"]) == (True, 41, 279)
+    assert (
+        "No fair comparison"
+        in judged(bundle(training, 0.3), bundle(pd.concat([training, test]), 0.9), test).reason
+    )
+
+
+def test_another_scale_a_lost_speaker_or_synthetic_training_is_no_fair_comparison():
+    training, test = clips(seed=1), clips()
+    better, champion = bundle(training, 0.1), bundle(training, 0.9)
+    rescaled = bundle(training.assign(arousal=training["arousal"] * 1.5 - 0.5), 0.1)
+    synthetic = replace(better, about=replace(better.about, synthetic=True))
+    assert judged(better, champion, test).passed
+    assert "different rating scales" in judged(rescaled, champion, test).reason
+    assert "synthetic" in judged(synthetic, champion, test).reason
+    fewer, more = bundle(training, 0, "speaker", ["a"]), bundle(training, 0, "speaker", ["a", "b"])
+    assert "does not know 1 of the champion's speakers" in judged(fewer, more, test).reason

@@ -1,0 +1,86 @@
+import pytest
+
+from timbrel.errors import SettingsError
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"tasks.attributes.model.dept": 3}, "model.dept is not a setting. Did you mean depth"),
+        ({"tasks.speakers.corpus": "x"}, "tasks.speakers is not a setting. Did you mean speaker"),
+        ({"tasks.attributes.model.dropout": 1.5}, "dropout is 1.5: it should be less than or equal to"),
+        ({"tasks.attributes.model.activation": "tanh"}, "activation is 'tanh': it should be 'relu'"),
+        (
+            {"tasks.speaker.search.space.mixturs": [2]},
+            "space.mixturs is not a setting. Did you mean mixtures",
+        ),
+        ({"tasks.speaker.search.space.mixtures": [0, 8]}, "space.mixtures includes 0"),
+        ({"tasks.speaker.search.space.relevance": {"low": 9, "high": 1}}, r"low \(9\) is above high \(1\)"),
+        ({"tasks.speaker.corpus": ...}, "tasks.speaker.corpus is missing"),
+        ({"tasks.attributes.model.front_end": "egemaps"}, "set by `features`"),
+        ({"project": "my project"}, "project is 'my project'"),
+        ({"tasks": {}}, "at least one task"),
+    ],
+)
+def test_a_bad_parameter_gets_one_message(untrained, change, message):
+    untrained.set(change)
+    with pytest.raises(SettingsError, match=message) as raised:
+        untrained.project.task("speaker")
+    assert "\n" not in str(raised.value)
+
+
+def test_the_pipeline_stops_at_once_on_a_bad_parameter_or_corpus(untrained):
+    untrained.set({"tasks.attributes.model.dept": 3})
+    output = untrained.repro(ok=False)
+    assert "Did you mean depth?" in output.errors
+    assert not output.stages
+
+    untrained.set({"tasks.attributes.model.dept": ..., "tasks.speaker.corpus": "data"})
+    assert "'data', which is not a folder" in untrained.repro(ok=False).errors
+
+
+def test_yaml_is_read_as_dvc_reads_it_and_as_windows_saves_it(untrained):
+    path = untrained.root / "params.yaml"
+    text = (
+        "project: no\r\ntasks:\r\n  attributes:\r\n    corpus: demo\r\n    model: {learning_rate: 1e-3}\r\n"
+    )
+    path.write_bytes(text.encode("utf-8-sig"))
+    assert untrained.project.params.project == "no"
+    assert untrained.project.task("attributes").model.learning_rate == 0.001
+
+
+def test_the_written_parameters_are_the_defaults(untrained):
+    for name in untrained.project.tasks:
+        task = untrained.project.task(name)
+        for section in (task.model, task.data, task.gate):
+            assert section == type(section)()
+
+
+def test_views_cover_every_combination_in_the_space(untrained):
+    untrained.set({"tasks.attributes.features": ["is13", "egemaps"]})
+    untrained.set({"tasks.attributes.search.space.speed_perturbation": [False, True]})
+    assert untrained.project.task("attributes").views() == [
+        name + speed for name in ("egemaps", "is13") for speed in ("", "@0.9", "@1.1")
+    ]
+
+
+def test_different_corpus_paths_never_share_a_name(untrained):
+    def name(path):
+        untrained.set({"tasks.speaker.corpus": path})
+        return untrained.project.corpus_name("speaker")
+
+    paths = [
+        "demo",
+        "data",
+        "corpora/demo",
+        "corpora/data",
+        "corpora/a",
+        "a",
+        "b/a",
+        "corpora/A",
+        "/a",
+        "a b",
+        "a-b",
+    ]
+    assert len({name(path) for path in paths}) == len(paths)
+    assert name("./corpora/emotale/") == name(str(untrained.root / "corpora/emotale")) == "emotale"
