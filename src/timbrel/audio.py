@@ -205,7 +205,7 @@ def _frames(media: Any) -> Iterator[av.AudioFrame]:
                 raise
 
 
-def _blocks(frames: Iterable[av.AudioFrame]) -> Iterator[np.ndarray]:
+def _blocks(frames: Iterable[Any]) -> Iterator[np.ndarray]:
     """Mono blocks of about `BLOCK` samples, since a codec's own frames are too small to work on quickly."""
     for (name, channels), alike in groupby(frames, lambda f: (f.format.name, f.layout.nb_channels)):
         planar = name.endswith("p")
@@ -215,7 +215,8 @@ def _blocks(frames: Iterable[av.AudioFrame]) -> Iterator[np.ndarray]:
         pending: list[np.ndarray] = []
         for frame in alike:
             if planar:
-                planes = (av.audio.plane.AudioPlane(frame, index) for index in range(channels))
+                # `frame.planes` miscounts from eight channels up.
+                planes: Any = (av.audio.plane.AudioPlane(frame, index) for index in range(channels))
                 pending.append(np.array([np.frombuffer(plane, dtype, frame.samples) for plane in planes]))
             else:
                 packed = np.frombuffer(frame.planes[0], dtype, frame.samples * channels)

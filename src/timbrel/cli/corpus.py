@@ -119,7 +119,7 @@ def _prepare(
     settings, ledger, cache, seed = DataSettings(), scratch / f"{task}.csv", scratch, 0
     if project:
         settings, cache, seed = project.task(task).data, project.cache, project.params.seed
-        if (kept := project.root / "splits" / task / f"{project.corpus_name(task)}.csv").exists():
+        if (kept := project.ledger(task)).exists():
             shutil.copyfile(kept, ledger)
     try:
         settings = settings.changed(changes)

@@ -67,7 +67,12 @@ def check_labels(rows: pd.DataFrame, task: TaskName, corpus: Corpus) -> Checked:
     elif unlabelled := sorted(rows.loc[usable & ~labelled, "id"]):
         message = f"{len(unlabelled)} clips have no {label} and are not used: {some(unlabelled, 3)}."
         findings.append(Finding("note", "unlabelled", message))
-    return rows[usable & labelled], findings
+    rows = rows[usable & labelled]
+    for attribute in ATTRIBUTES if task == "attributes" else ():
+        if 0 < len(unrated := sorted(rows.loc[rows[attribute].isna(), "id"])) < len(rows):
+            message = f"{len(unrated)} clips have other ratings but no {attribute}: {some(unrated, 3)}."
+            findings.append(Finding("note", "partly rated", message))
+    return rows, findings
 
 
 def check_enrolment(clips: pd.DataFrame) -> Checked:
@@ -88,7 +93,7 @@ def check_enrolment(clips: pd.DataFrame) -> Checked:
 
 def too_many_unusable(findings: list[Finding], listed: int, settings: DataSettings) -> list[Finding]:
     unusable = sum(finding.severity == "dropped" for finding in findings)
-    if not unusable or unusable / listed <= settings.max_unusable:
+    if not listed or unusable / listed <= settings.max_unusable:
         return []
     message = (
         f"{unusable} of {listed} clips ({unusable / listed:.1%}) are unusable, and `data.max_unusable` "

@@ -32,7 +32,8 @@ SPLIT_NAMES = {
     "dev": "development devel validation valid val",
     "test": "testing tst",
 }
-NO_VALUE = frozenset({"", "-", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none"})
+TYPEWRITER = str.maketrans("\u2018\u2019\u2013\u2014\u2212", "''---")
+NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]{1,2})?"
 
 
@@ -42,7 +43,8 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    return tidy(text).casefold()
+    """For comparing: letter case, full-width forms and a word processor's punctuation do not count."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold().translate(TYPEWRITER)
 
 
 def map_distinct(column: pd.Series, convert: Callable[[Any], Any]) -> pd.Series:
@@ -54,20 +56,18 @@ def parse_labels(rows: pd.DataFrame) -> Checked:
     """Tidy the text columns of `rows`."""
     speakers, findings = _identifiers(rows["speaker"], "speaker")
     sentences, more = _identifiers(rows["sentence"], "sentence")
-    emotions = vocabulary(EMOTIONS) | dict.fromkeys(NO_VALUE, "")
-    splits = vocabulary(SPLIT_NAMES) | dict.fromkeys(NO_VALUE, "")
     parsed = rows.assign(
         speaker=speakers.mask(speakers.str.lower() == UNKNOWN_SPEAKER, ""),
         sentence=sentences,
-        emotion=map_distinct(rows["emotion"], lambda text: emotions.get(fold(text), fold(text))),
-        split=map_distinct(rows["split"], lambda text: splits.get(fold(text), fold(text))),
+        emotion=_keywords(rows["emotion"], EMOTIONS),
+        split=_keywords(rows["split"], SPLIT_NAMES),
     )
     return parsed, findings + more
 
 
 def parse_numbers(rows: pd.DataFrame, column: str) -> tuple[pd.Series, list[Finding]]:
     """Floats written with a decimal point or comma; NaN where there is none."""
-    text = map_distinct(rows[column], lambda cell: fold(cell).replace("\N{MINUS SIGN}", "-"))
+    text = map_distinct(rows[column], fold)
     valid = text.str.fullmatch(NUMBER)
     values = text.where(valid).str.replace(",", ".").astype(float)
     remedy = "leave it empty to skip this rating" if column in ATTRIBUTES else "leave it empty for the edge"
@@ -118,8 +118,13 @@ def vocabulary(names: dict[str, str]) -> dict[str, str]:
     return {alias: name for name, aliases in names.items() for alias in (name, *aliases.split())}
 
 
+def _keywords(column: pd.Series, names: dict[str, str]) -> pd.Series:
+    known = vocabulary(names) | dict.fromkeys(NO_VALUE, "")
+    return map_distinct(column, lambda text: known.get(word := fold(text).rstrip("."), word))
+
+
 def _identifiers(column: pd.Series, name: str) -> tuple[pd.Series, list[Finding]]:
-    """Ids that differ only in letter case are one id, under its commonest spelling."""
+    """Ids that `fold` alike are one id, under its commonest spelling."""
     column = map_distinct(column, tidy)
     counts = Counter(column.tolist())
     spelling: dict[str, str] = {}
@@ -127,9 +132,9 @@ def _identifiers(column: pd.Series, name: str) -> tuple[pd.Series, list[Finding]
     findings = []
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         number = re.sub(r"^0+(?=[0-9])|\.0$", "", text)  # spreadsheets turn 007 into 7 or 7.0
-        if (usual := spelling.setdefault(text.casefold(), text)) != text:
+        if (usual := spelling.setdefault(fold(text), text)) != text:
             findings.append(Finding("note", "spelling", f'The {name} "{text}" is read as "{usual}".'))
         elif (alike := numbers.setdefault(number, text)) != text:
             message = f'"{text}" and "{alike}" count as two {name}s. If they are one, spell them alike.'
             findings.append(Finding("note", "spelling", message))
-    return map_distinct(column, lambda text: spelling[text.casefold()]), findings
+    return map_distinct(column, lambda text: spelling[fold(text)]), findings

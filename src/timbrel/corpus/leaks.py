@@ -7,6 +7,7 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from itertools import accumulate
+from typing import Any
 
 import pandas as pd
 
@@ -95,7 +96,7 @@ def drop_overlaps(clips: pd.DataFrame, official: bool) -> Checked:
         for split in SPLITS[1:]:
             held = [row for row in segments if row.split == split]
             starts = [row.start for row in held]
-            furthest = list(accumulate(held, lambda one, other: one if one.end >= other.end else other))
+            furthest: list[Any] = list(accumulate(held, lambda *two: max(two, key=lambda row: row.end)))
             for row in (row for row in segments if RANK[row.split] < RANK[split]):
                 before = bisect_left(starts, row.end - TOUCHING_SECONDS)
                 if before and (other := furthest[before - 1]).end > row.start + TOUCHING_SECONDS:

@@ -17,8 +17,9 @@ def locate(rows: pd.DataFrame, root: Path, files: list[str]) -> Checked:
     """Rewrite `file` as a POSIX path relative to `root`, whose recordings are `files`."""
     folder = _Folder(root, files)
     matches = {text: folder.matches(text) for text in rows["file"].unique().tolist()}
+    ambiguous = rows["file"].isin([text for text, found in matches.items() if len(found) > 1])
     findings = row_findings(
-        rows[rows["file"].isin([text for text, found in matches.items() if len(found) > 1])],
+        rows[ambiguous],
         "error",
         "ambiguous path",
         lambda row: f"this could be {some(matches[row['file']], 3)}. Give the path from the corpus folder.",
@@ -33,7 +34,8 @@ def locate(rows: pd.DataFrame, root: Path, files: list[str]) -> Checked:
             "DVC neither versions them nor notices when they change: move them inside."
         )
         findings.append(Finding("note", "outside files", message))
-    return rows.assign(file=rows["file"].map({text: found[0] for text, found in matches.items()})), findings
+    located = {text: found[0] for text, found in matches.items()}
+    return rows.assign(file=rows["file"].map(located))[~ambiguous], findings
 
 
 def _is_outside(path: str) -> bool:
@@ -88,7 +90,7 @@ class _Folder:
 
     @cached_property
     def _endings(self) -> dict[str, list[str]]:
-        index = defaultdict(list)
+        index: dict[str, list[str]] = defaultdict(list)
         for folded, files in self._whole.items():
             for tail in _tails(folded):
                 index[tail] += files

@@ -1,5 +1,6 @@
 """Recognise a corpus folder's layout and read its rows."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -51,10 +52,15 @@ def read_corpus(root: Path, settings: DataSettings) -> Corpus:
             f"There is no corpus folder {root}. Correct the path, or run `dvc pull` or `timbrel fetch`."
         )
     files = list_audio(root)
+    # Archives from another system leave such names, which no table or report can hold.
+    garbled = {file for file in files if re.search("[\ud800-\udfff]", file)}
+    files = [file for file in files if file not in garbled]
     rows, findings, recipe = _recognise(root, files, settings)
+    for file in sorted(garbled):
+        findings.append(Finding("dropped", "garbled name", f"{file!a}: its name is not UTF-8. Rename it."))
     if rows.empty and not findings:
         raise CorpusError(f"{root} lists no clips. Add a row for each.")
-    rows = rows.reindex(columns=["origin", *TABLE_COLUMNS]).fillna("").astype(str).reset_index(drop=True)
+    rows = rows.reindex(columns=["origin", *TABLE_COLUMNS]).astype(str).fillna("").reset_index(drop=True)
     if not rows.empty:
         rows, path_findings = locate(rows, root, files)
         rows, label_findings = parse_labels(rows)

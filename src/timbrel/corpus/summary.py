@@ -27,11 +27,9 @@ def describe_splits(prepared: Prepared) -> str:
     lines = []
     for split in SPLITS:
         clips = prepared.clips[prepared.clips["split"] == split]
-        counts = {"clips": len(clips)}
-        counts |= {
-            f"{name}s": len(set(clips[name].unique()) - {""}) for name in ("speaker", "sentence", "emotion")
-        }
-        described = ", ".join(f"{count} {name}" for name, count in counts.items() if count or name == "clips")
+        counts = {"clip": len(clips)}
+        counts |= {name: len(set(clips[name].unique()) - {""}) for name in ("speaker", "sentence", "emotion")}
+        described = ", ".join(f"{count} {name}{'s' * (count > 1)}" for name, count in counts.items() if count)
         lines.append(f"  {split:<5}  {described}, {clips['duration'].sum() / 60:.1f} min")
     return "\n".join(lines)
 

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 from bs4.dammit import UnicodeDammit
 
+from timbrel.audio import AUDIO_SUFFIXES
 from timbrel.corpus.labels import fold, tidy, vocabulary
 from timbrel.corpus.manifest import Checked, Finding
 from timbrel.errors import CorpusError
@@ -19,6 +20,8 @@ from timbrel.errors import CorpusError
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 MAX_TABLE_BYTES = 2**30
 HEADER_WITHIN = 50
+NOT_A_CLIP = re.compile(r"(grand )?total:?|sum:?|mean:?|average:?|```", re.IGNORECASE)
+AUDIO_NAME = re.compile("|".join(map(re.escape, sorted(AUDIO_SUFFIXES))), re.IGNORECASE)
 
 # Compared in lower case without spaces or punctuation, so `speakerid` also covers `Speaker_ID`.
 ALIASES = {
@@ -70,6 +73,8 @@ def read_table(path: Path, mapped: Mapping[Any, str]) -> Checked:
                 "that holds the separator, such as a decimal comma, or add the missing header."
             )
             findings.append(Finding("error", "extra cells", message))
+        elif NOT_A_CLIP.fullmatch(cells[0]):
+            findings.append(Finding("note", "not a clip", f'{origin} ("{cells[0]}") is skipped.'))
         elif any(cells) and row != rows[at]:  # joined tables repeat their header
             records.append([origin, *cells])
     return pd.DataFrame(records, columns=["origin", *positions], dtype=str), findings
@@ -129,6 +134,8 @@ def _text_rows(path: Path, names: Mapping[str, str]) -> Rows:
     try:
         # Strict, or one stray quote would swallow the rows below it.
         for row in reader(re.sub(rf'" +(?=[{separator}\r\n]|$)', '"', text), separator, True):
+            if any("\n" in cell and separator in cell and AUDIO_NAME.search(cell) for cell in row):
+                raise csv.Error("two stray quotes enclose rows")
             rows.append(row)
     except csv.Error as error:
         raise CorpusError(
