@@ -215,9 +215,7 @@ def _blocks(frames: Iterable[Any]) -> Iterator[np.ndarray]:
         pending: list[np.ndarray] = []
         for frame in alike:
             if planar:
-                # `frame.planes` miscounts from eight channels up.
-                planes: Any = (av.audio.plane.AudioPlane(frame, index) for index in range(channels))
-                pending.append(np.array([np.frombuffer(plane, dtype, frame.samples) for plane in planes]))
+                pending.append(np.array([np.frombuffer(one, dtype, frame.samples) for one in frame.planes]))
             else:
                 packed = np.frombuffer(frame.planes[0], dtype, frame.samples * channels)
                 pending.append(packed.reshape(-1, channels).T)
