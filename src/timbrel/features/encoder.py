@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from timbrel.audio import SAMPLE_RATE, require_length
+from timbrel.audio import SAMPLE_RATE
 from timbrel.errors import MissingExtraError, SettingsError
 from timbrel.features.front_end import FrontEnd
 from timbrel.files import hash_bytes, hash_json
@@ -17,6 +17,9 @@ from timbrel.fingerprint import library_version
 WAVEFORM_FAMILIES = ("wav2vec2", "wavlm", "hubert")
 # Whisper has no positions beyond this, and attention's memory grows with the square of the length.
 WINDOW_SAMPLES = 30 * SAMPLE_RATE
+FEWEST_SAMPLES = SAMPLE_RATE // 10
+# Only pretraining reads this weight. Many checkpoints lack it, and it is then random at every load.
+UNUSED_WEIGHT = "masked_spec_embed"
 
 
 class Encoder(FrontEnd):
@@ -30,7 +33,8 @@ class Encoder(FrontEnd):
         self._is_whisper = network.config.model_type == "whisper"
         network = network.encoder if self._is_whisper else network
         # The weights, not the name, decide the output: a folder or a hub repository can change.
-        weights = [hash_bytes(weight.detach().numpy().tobytes()) for weight in network.parameters()]
+        used = (weight for name, weight in network.state_dict().items() if name != UNUSED_WEIGHT)
+        weights = [hash_bytes(weight.numpy().tobytes()) for weight in used]
         self._description = {
             "weights": hash_json(weights),
             "preprocessing": hash_bytes(self._extractor.to_json_string().encode()),
@@ -41,7 +45,7 @@ class Encoder(FrontEnd):
 
     @torch.inference_mode()
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        require_length(samples)
+        samples = np.pad(samples, (0, max(0, FEWEST_SAMPLES - len(samples))))
         layers_of = self._whisper_layers if self._is_whisper else self._waveform_layers
         moments, frames = torch.zeros((), dtype=torch.float64), 0
         for window in np.array_split(samples, -(-len(samples) // WINDOW_SAMPLES)):

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 import opensmile
 
-from timbrel.audio import SAMPLE_RATE, require_length
+from timbrel.audio import SAMPLE_RATE
 from timbrel.features.front_end import FrontEnd
 from timbrel.fingerprint import library_version
 
 # openSMILE casts to 16 bits without clipping, so +1.0 would wrap to the most negative sample.
 LOUDEST = 32767 / 32768
+# It answers NaN for less than 60 ms.
+FEWEST_SAMPLES = SAMPLE_RATE // 10
 
 
 class Smile(FrontEnd):
@@ -24,7 +26,7 @@ class Smile(FrontEnd):
         self._smile = opensmile.Smile(opensmile.FeatureSet[feature_set], opensmile.FeatureLevel.Functionals)
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        require_length(samples)
+        samples = np.pad(samples, (0, max(0, FEWEST_SAMPLES - len(samples))))
         values = self._smile(np.clip(samples, -1, LOUDEST), SAMPLE_RATE)
         return np.asarray(values, np.float32).reshape(1, -1)
 

@@ -58,19 +58,19 @@ def evaluate(
 def scores(clips: pd.DataFrame, predictions: pd.DataFrame, seed: int) -> pd.DataFrame:
     """A row for each attribute. Its 95% interval comes from resampling speakers."""
     groups, rows = speaker_groups(clips).to_numpy(str), []
-    for attribute, rated, truth, prediction in _rated(clips, predictions):
+    for attribute, rated, truth, prediction in rated_pairs(clips, predictions):
         order = np.argsort(clips["id"].to_numpy(str)[rated])
         samples = (order[drawn] for drawn in resamples(groups[rated][order], seed=seed))
         low, high = np.quantile([ccc(truth[drawn], prediction[drawn]) for drawn in samples], INTERVAL)
-        rows.append({"attribute": attribute, "low": low, "high": high} | _measures(truth, prediction))
+        rows.append({"attribute": attribute, "low": low, "high": high} | measures(truth, prediction))
     return pd.DataFrame(rows, columns=["attribute", "ccc", "low", "high", "pearson", "rmse"])
 
 
 def by_speaker(clips: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
     rows = [
-        {"speaker": speaker, "attribute": attribute, "clips": len(truth)} | _measures(truth, prediction)
+        {"speaker": speaker, "attribute": attribute, "clips": len(truth)} | measures(truth, prediction)
         for speaker, own in clips.groupby("speaker").indices.items()
-        for attribute, _, truth, prediction in _rated(clips.iloc[own], predictions.iloc[own])
+        for attribute, _, truth, prediction in rated_pairs(clips.iloc[own], predictions.iloc[own])
     ]
     return pd.DataFrame(rows, columns=["speaker", "attribute", "clips", *MEASURES])
 
@@ -88,13 +88,13 @@ def _baselines(
         for system, predictions in baseline_predictions(sample, test, chosen.front_end, [attribute]).items():
             rows += [
                 {"system": system, "attribute": attribute, "training_clips": len(sample.clips)}
-                | _measures(truth, prediction)
-                for _, _, truth, prediction in _rated(test.clips, predictions)
+                | measures(truth, prediction)
+                for _, _, truth, prediction in rated_pairs(test.clips, predictions)
             ]
     return pd.DataFrame(rows, columns=["system", "attribute", *MEASURES, "training_clips"])
 
 
-def _rated(
+def rated_pairs(
     clips: pd.DataFrame, predictions: pd.DataFrame
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
     """Each attribute that some clips have ratings for, with their mask, ratings and predictions."""
@@ -104,7 +104,7 @@ def _rated(
             yield attribute, rated, truth[rated], prediction[rated]
 
 
-def _measures(truth: np.ndarray, prediction: np.ndarray) -> dict[str, float]:
+def measures(truth: np.ndarray, prediction: np.ndarray) -> dict[str, float]:
     return {name: float(measure(truth, prediction)) for name, measure in MEASURES.items()}
 
 

@@ -72,13 +72,15 @@ class Examples:
     @staticmethod
     def key(settings: AttributeSettings) -> tuple[object, ...]:
         """Settings with equal keys make the same examples."""
-        return *settings.views(), settings.outliers, settings.features_per_clip
+        return settings.front_end, settings.speed_perturbation, settings.outliers, settings.features_per_clip
 
     @classmethod
     def of(cls, dataset: Dataset, settings: AttributeSettings) -> Self:
         dataset = in_id_order(dataset)
         scaler = fit_scaler(dataset, settings)
-        return cls(scaler, scaled(dataset, settings.views(), scaler), dataset.clips)
+        # A fold counts the whole corpus, so that it trains as the final fit will.
+        views = settings.for_corpus(len(dataset.feature_sets[settings.front_end])).views()
+        return cls(scaler, scaled(dataset, views, scaler), dataset.clips)
 
     def ratings(self, attributes: list[str]) -> np.ndarray:
         """`[inputs, attributes]`, standardised, with NaN where unrated."""

@@ -1,12 +1,14 @@
 """The attribute networks: `tasks.attributes.model`."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from timbrel.tasks.settings import ModelSettings
 
 SPEEDS = (0.9, 1.1)
+# The paper's gain from speed perturbation is gone by this size, while it still triples the work.
+PERTURBED_BELOW = 5000
 
 PAPER: dict[str, Any] = {
     "outliers": "zero",
@@ -36,10 +38,10 @@ class AttributeSettings(ModelSettings):
     """The features that the networks read. Set it through `tasks.attributes.features`."""
     outliers: Literal["zero", "clip"] = "clip"
     """`clip` limits scaled features to 3 deviations; `zero` blanks those beyond 10, as in the paper."""
-    features_per_clip: float | None = Field(4.0, gt=0)
+    features_per_clip: float | None = Field(8.0, gt=0)
     """Keep this many features for each training clip, the most relevant first; null keeps them all."""
-    speed_perturbation: bool = False
-    """Also train on each clip at 0.9 and 1.1 times its speed."""
+    speed_perturbation: bool | Literal["auto"] = "auto"
+    """Also train on each clip at 0.9 and 1.1 times its speed. `auto` does so below 5,000 clips."""
 
     joint: bool = True
     """One network predicts all the attributes, instead of one network each."""
@@ -58,7 +60,7 @@ class AttributeSettings(ModelSettings):
     residual: bool = False
     """Put a shortcut round every two hidden layers, with full pre-activation."""
 
-    input_dropout: float = Field(0.6, ge=0, le=0.95)
+    input_dropout: float = Field(0.7, ge=0, le=0.95)
     """The share of the features dropped in training."""
     dropout: float = Field(0.5, ge=0, le=0.95)
     """The share of the hidden units dropped in training."""
@@ -68,7 +70,7 @@ class AttributeSettings(ModelSettings):
     """Adam's rate for the first half of the epochs, after which it falls linearly to zero."""
     batch_size: int = Field(256, ge=2)
     """The most clips in a batch."""
-    epochs: int = Field(60, ge=1)
+    epochs: int = Field(40, ge=1)
     """Passes over the training clips."""
     stop_epoch: int | None = Field(None, ge=1)
     """Stop after this epoch of the schedule. The search sets it where later epochs scored worse on dev."""
@@ -81,12 +83,17 @@ class AttributeSettings(ModelSettings):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of the matrix products in training. `auto` takes bfloat16 only where the hardware gains from it."""
 
-    patience: int = Field(25, ge=1)
+    patience: int = Field(20, ge=1)
     """A trial ends after this many epochs in which no attribute improved on dev."""
     search_folds: int = Field(3, ge=1, le=20)
     """Speaker folds that score a trial on a corpus under 3,000 clips. With 1, the dev split scores it."""
     evaluation_folds: int | None = Field(None, ge=2, le=100)
     """Also report the chosen settings cross-validated over this many speaker folds of train and dev."""
+
+    def for_corpus(self, clips: int) -> Self:
+        if self.speed_perturbation != "auto":
+            return self
+        return self.changed({"speed_perturbation": clips < PERTURBED_BELOW})
 
     def views(self) -> list[str]:
         speeds = SPEEDS if self.speed_perturbation else ()

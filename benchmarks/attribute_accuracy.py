@@ -1,0 +1,81 @@
+"""CCC over speaker folds, with predictions pooled: on EmoTale, six folds of three speakers.
+
+Each fold runs what `dvc repro` does, on its training speakers alone: the search of `params.yaml`, then the
+final fit. `--paper` trains the paper's recipe instead, which chooses nothing.
+
+    python benchmarks/attribute_accuracy.py corpora/emotale --features openai/whisper-base
+"""
+
+import argparse
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from timbrel.corpus.prepare import prepare
+from timbrel.features.extraction import extract
+from timbrel.params import AttributeParams
+from timbrel.project import Project
+from timbrel.report.tables import markdown
+from timbrel.search.study import run_search
+from timbrel.search.trial import Search
+from timbrel.tasks.attributes import task
+from timbrel.tasks.attributes.evaluation import scores
+from timbrel.tasks.attributes.examples import speaker_folds
+from timbrel.tasks.attributes.settings import PAPER
+from timbrel.tasks.attributes.training import cross_validate
+from timbrel.tasks.interface import Dataset, Model
+
+PROJECT = Project(Path(__file__).resolve().parent.parent)
+
+
+def search_and_train(params: AttributeParams, seed: int, training: Dataset) -> dict[str, Model]:
+    # The corpus's own split means nothing here. A corpus too large for inner folds needs a dev split.
+    is_dev = speaker_folds(training.clips, 5)[0]
+    clips = training.clips.assign(split=["dev" if dev else "train" for dev in is_dev])
+    training, best = Dataset(clips, training.feature_sets), {}
+    if params.search.trials:
+        search = Search("fold", params.start(), params.space(), params.search, seed, "benchmark", {})
+        with tempfile.TemporaryDirectory() as state:
+            best = run_search(
+                search, lambda: task.objective(training, seed), Path(state), lambda _: None
+            ).best
+    settings = {
+        target: params.start().changed(best[target].values if best else {}) for target in task.targets(clips)
+    }
+    return task.train(training, settings, seed, lambda *_: None)
+
+
+def measure(corpus: Path, params: AttributeParams, folds: int, seed: int) -> pd.DataFrame:
+    with tempfile.TemporaryDirectory() as scratch:
+        clips = prepare(
+            corpus, "attributes", params.data, Path(scratch) / "split.csv", PROJECT.cache, seed
+        ).clips
+    dataset = Dataset(clips, {view: extract(view, clips, corpus, PROJECT.cache) for view in params.views()})
+    return scores(clips, cross_validate(dataset, folds, partial(search_and_train, params, seed)), seed)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--features", nargs="+", help="front ends, instead of those in params.yaml")
+    parser.add_argument("--trials", type=int, help="instead of the number in params.yaml")
+    parser.add_argument("--paper", action="store_true", help="the paper's recipe, without a search")
+    parser.add_argument("--folds", type=int, default=6)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+
+    written = PROJECT.task("attributes").model_dump(exclude_unset=True)
+    if arguments.features:
+        written["features"] = arguments.features
+    if arguments.trials is not None:
+        written.setdefault("search", {})["trials"] = arguments.trials
+    if arguments.paper:
+        written |= {"model": PAPER, "search": {"trials": 0}}
+    table = measure(arguments.corpus, AttributeParams(**written), arguments.folds, arguments.seed)
+    print(f"{markdown(table)}\nMean CCC: {table['ccc'].mean():.3f}")
+
+
+if __name__ == "__main__":
+    main()

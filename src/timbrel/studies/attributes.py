@@ -1,0 +1,103 @@
+"""The dense-network paper's experiments on a project's corpus."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from timbrel.errors import CorpusError
+from timbrel.features.extraction import cache_keys
+from timbrel.files import hash_bytes, hash_json
+from timbrel.fingerprint import fingerprint
+from timbrel.parallel import on_workers
+from timbrel.progress import track
+from timbrel.project import Project
+from timbrel.records import RunRecord, load_records, measured, save_records
+from timbrel.report.attribute_figures import draw_comparison, draw_training_sizes
+from timbrel.report.tables import write_table
+from timbrel.studies.attributes_grid import COMPARISONS, Baseline, Condition, Grid, Job
+from timbrel.studies.attributes_runs import MOST_SVR_CLIPS, Bench
+from timbrel.studies.attributes_tables import by_training_size, compare, results
+from timbrel.studies.corpus import usable_corpus
+from timbrel.tasks.attributes.examples import spread_over
+from timbrel.tasks.attributes.settings import AttributeSettings
+from timbrel.tracking.lineage import lineage_tags
+from timbrel.tracking.store import Store
+
+TASK = "attributes"
+
+
+class Study:
+    """Each finished stack is kept on disk, so a study that is killed resumes at the stack it was on."""
+
+    def __init__(self, project: Project, grid: Grid) -> None:
+        self.project, self.grid = project, grid
+        prepared = usable_corpus(project, TASK)
+        clips, self.synthetic = prepared.clips, prepared.info.synthetic
+        self.front_end, seed = project.task(TASK).start().front_end, project.params.seed
+        is_test = clips["split"] == "test"
+        views = AttributeSettings(front_end=self.front_end, speed_perturbation=True).views()
+        development = clips[~is_test].iloc[spread_over((~is_test).sum(), grid.most_clips or len(clips))]
+        test = project.dataset(TASK, clips[is_test], [self.front_end])
+
+        tags = lineage_tags(project, TASK, hash_bytes(clips.to_csv(index=False).encode()), self.synthetic) | {
+            "kind": "study"
+        }
+        code = fingerprint(Bench.__module__), cache_keys(self.front_end, clips[:1])
+        key = hash_json([tags["data_hash"], code, asdict(grid), seed])
+        name = f"{grid.name} study {project.corpus_name(TASK)}"
+        self.run = RunRecord(key, f"{project.experiment(TASK)}-study", name, None, asdict(grid), tags=tags)
+        self.bench = Bench(project.dataset(TASK, development, views), test, seed, self.run)
+        self.jobs: list[Job] = [*grid.conditions(len(development), self.front_end)]
+        sizes = grid.sizes(len(development))
+        self.jobs += [Baseline(size, self.front_end) for size in sizes if size <= MOST_SVR_CLIPS]
+
+    def estimate(self) -> str:
+        pending = [job for job in self._pending() if isinstance(job, Condition)]
+        minutes = self.bench.seconds(pending) / 60
+        time = f"{minutes / 60:.1f} hours" if minutes > 120 else f"{minutes:.1f} minutes"
+        return f"{len(pending)} stacks of networks are left to train, which takes about {time} here."
+
+    def conduct(self) -> Path:
+        """Train what is missing, send every run to MLflow, and return the folder of figures and tables."""
+        store, records = Store(self.project), []
+        pending = self._pending()
+        trained = on_workers(self.bench.run, pending)
+        self.run.status = "RUNNING"
+        with store.following(self.run), measured(self.run):
+            for job in track(self.jobs, "study", unit="stack"):
+                if job in pending:
+                    save_records(self._path(job), next(trained))
+                finished = load_records(self._path(job))
+                store.send(finished)
+                records += finished
+            folder = self._write(records)
+            store.attach(self.run.key, folder)
+        return folder
+
+    def _pending(self) -> list[Job]:
+        return [job for job in self.jobs if not self._path(job).exists()]
+
+    def _path(self, job: Job) -> Path:
+        return self.project.state / "studies" / TASK / f"{self.bench.key(job)}.json"
+
+    def _write(self, records: list[RunRecord]) -> Path:
+        folder = (
+            self.project.reports / "studies" / TASK / f"{self.project.corpus_name(TASK)}-{self.grid.name}"
+        )
+        networks, corpus = results(records, "network"), self.run.tags["corpus"]
+        if networks.empty:
+            raise CorpusError(
+                "No test clip has a rating of an attribute that the training clips have. Rate some."
+            )
+        tables = {
+            "networks": networks,
+            "4-training-size": by_training_size(networks, results(records, "svr")),
+        }
+        tables |= {comparison.name: compare(networks, comparison) for comparison in COMPARISONS}
+        for name, table in tables.items():
+            write_table(table.assign(corpus=corpus) if self.synthetic else table, folder / name)
+        for each in COMPARISONS:
+            draw_comparison(tables[each.name], list(each.arms), f"{each.title}: {corpus}", folder / each.name)
+        draw_training_sizes(
+            tables["4-training-size"], f"Training set size: {corpus}", folder / "4-training-size"
+        )
+        return folder

@@ -1,0 +1,147 @@
+"""Training and scoring the study's conditions, as one run record for each network."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from timbrel.errors import TrainingError
+from timbrel.files import hash_json
+from timbrel.models.dense_training import Recipe
+from timbrel.records import RunRecord, measured
+from timbrel.studies.attributes_grid import Baseline, Condition, Job
+from timbrel.tasks.attributes.baselines import baseline_predictions
+from timbrel.tasks.attributes.evaluation import measures, rated_pairs
+from timbrel.tasks.attributes.examples import Examples, in_id_order, rated_attributes, scaled, spread_over
+from timbrel.tasks.attributes.fitting import Fit
+from timbrel.tasks.attributes.settings import AttributeSettings
+from timbrel.tasks.interface import Dataset
+
+# The SVR's kernel takes 8 bytes for each pair of clips. The paper's largest set is within this.
+MOST_SVR_CLIPS = 12_000
+PROBE_EPOCHS = 8
+
+
+class Bench:
+    """Trains on nested samples of the development clips, and scores on the test clips. It tunes nothing."""
+
+    def __init__(self, development: Dataset, test: Dataset, seed: int, parent: RunRecord) -> None:
+        self.development, self.test, self.seed, self.parent = in_id_order(development), test, seed, parent
+        self._latest: dict[object, tuple[Examples, np.ndarray]] = {}
+
+    def key(self, job: Job) -> str:
+        return hash_json([self.parent.key, repr(job)])
+
+    def run(self, job: Job) -> list[RunRecord]:
+        return self._networks(job) if isinstance(job, Condition) else self._svr(job)
+
+    def _networks(self, condition: Condition) -> list[RunRecord]:
+        settings, key = condition.settings, self.key(condition)
+        examples, held_out = self._examples(condition)
+        fit = Fit(examples, rated_attributes(examples.clips), settings, self.seed, held_out, settings.epochs)
+        stack, losses = self._record(key, "", settings.flat() | {"clips": condition.clips}), []
+        # Networks that diverge count as predicting a constant, with a CCC of 0.
+        predictions = np.zeros((len(fit.attributes), settings.seeds, len(held_out)))
+        with measured(stack):
+            try:
+                for checkpoint in fit:
+                    losses.append(checkpoint.losses)
+                    predictions = predictions if checkpoint.predictions is None else checkpoint.predictions
+            except TrainingError as error:
+                stack.status, stack.tags["error"] = "FAILED", str(error)
+        return [
+            replace(
+                stack,
+                key=f"{key}/{attribute}/{seed}",
+                name=f"{attribute} {_label(condition)} seed {seed}",
+                params=stack.params | {"attribute": attribute, "seed": seed},
+                metrics=stack.metrics | self._scores(attribute, predictions[index, seed]),
+                curves={
+                    "train_loss": [(epoch, float(loss[index, seed])) for epoch, loss in enumerate(losses, 1)]
+                },
+            )
+            for (index, attribute), seed in product(enumerate(fit.attributes), range(settings.seeds))
+        ]
+
+    def _svr(self, baseline: Baseline) -> list[RunRecord]:
+        clips, front_end, key = baseline.clips, baseline.front_end, self.key(baseline)
+        training, records = self._sample(clips), []
+        for attribute in rated_attributes(training.clips):
+            params = {"attribute": attribute, "clips": clips, "front_end": front_end}
+            with measured(
+                self._record(f"{key}/{attribute}", f"{attribute} SVR {clips} clips", params)
+            ) as record:
+                predictions = baseline_predictions(training, self.test, front_end, [attribute], ["svr"])[
+                    "svr"
+                ]
+            record.metrics |= self._scores(attribute, predictions[attribute].to_numpy())
+            record.tags["system"] = "svr"
+            records.append(record)
+        return records
+
+    def seconds(self, conditions: Sequence[Condition]) -> float:
+        """The training time, scaled up from a few steps of each shape on a small batch and on a full one."""
+
+        @cache
+        def step_seconds(settings: AttributeSettings, clips: int) -> float:
+            probe = settings.changed({"epochs": PROBE_EPOCHS, "seeds": 1})
+            examples = Examples.of(self._sample(clips), probe)
+            times = [time.perf_counter() for _ in Fit(examples, rated_attributes(examples.clips), probe, 0)]
+            return float(np.median(np.diff(times))) * settings.seeds
+
+        total = 0.0
+        for condition in conditions:
+            settings = condition.settings
+            recipe = Recipe(epochs=settings.epochs, batch_size=settings.batch_size, learning_rate=0)
+            steps, size = recipe.batch_shape(condition.clips * len(settings.views()))
+            shape = settings.changed(
+                {"speed_perturbation": False, "activation": "elu", "normalisation": "batch"}
+            )
+            probed = [min(clips, len(self.development.clips)) for clips in (32, settings.batch_size)]
+            total += (
+                settings.epochs * steps * np.interp(size, probed, [step_seconds(shape, n) for n in probed])
+            )
+        return float(total)
+
+    def _sample(self, clips: int) -> Dataset:
+        rows = self.development.clips.index
+        return self.development.where(rows.isin(spread_over(len(rows), clips)))
+
+    def _examples(self, condition: Condition) -> tuple[Examples, np.ndarray]:
+        key = condition.clips, Examples.key(condition.settings)
+        if key not in self._latest:
+            self._latest.clear()
+            examples = Examples.of(self._sample(condition.clips), condition.settings)
+            self._latest[key] = examples, scaled(self.test, [condition.settings.front_end], examples.scaler)
+        return self._latest[key]
+
+    def _record(self, key: str, name: str, params: dict[str, object]) -> RunRecord:
+        tags = self.parent.tags | {"kind": "study-run", "system": "network"}
+        return RunRecord(key, self.parent.experiment, name, self.parent.key, params, tags=tags)
+
+    def _scores(self, attribute: str, predictions: np.ndarray) -> dict[str, float]:
+        pairs = rated_pairs(self.test.clips, pd.DataFrame({attribute: predictions}))
+        return {
+            f"test_{name}": value
+            for *_, truth, each in pairs
+            for name, value in measures(truth, each).items()
+        }
+
+
+def _label(condition: Condition) -> str:
+    settings = condition.settings
+    traits = {
+        "residual": settings.residual,
+        "no-norm": settings.normalisation == "none",
+        "perturbed": settings.speed_perturbation,
+    }
+    words = [
+        f"{settings.depth}x{settings.width}",
+        settings.activation,
+        *(name for name in traits if traits[name]),
+    ]
+    return f"{' '.join(words)} {condition.clips} clips"
