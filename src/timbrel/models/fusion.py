@@ -40,11 +40,12 @@ class Trials:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         count = min(part.evidence.shape[1] for part in parts)
-        short = [vars(part.shortlist(part.evidence.sum(-1), count)).values() for part in parts]
+        short = [vars(part.shortlist(count)).values() for part in parts]
         return cls(*map(np.concatenate, zip(*short, strict=True)))
 
-    def shortlist(self, scores: np.ndarray, count: int) -> Self:
+    def shortlist(self, count: int, scores: np.ndarray | None = None) -> Self:
         """The right candidate first, if there is one, and then the best of the others."""
+        scores = self.evidence.sum(-1) if scores is None else scores
         is_answer = np.arange(scores.shape[1]) == self.answers[:, None]
         order = np.argsort(-np.where(is_answer, np.inf, scores), 1, kind="stable")[:, :count]
         evidence = np.take_along_axis(self.evidence, order[..., None], 1)
@@ -95,7 +96,7 @@ class Fusion:
         report: Callable[[int, float, np.ndarray | None], None],
     ) -> Self:
         """Train two networks, each on one half of the speakers. `watch` is evidence and conditions."""
-        trials = trials.shortlist(self._sum(trials.evidence), NETWORK_CANDIDATES)
+        trials = trials.shortlist(NETWORK_CANDIDATES, self._sum(trials.evidence))
         inputs = self._inputs(trials.evidence, trials.conditions)
         columns = [self._sum(trials.evidence), trials.answers]
         targets = np.stack([np.column_stack([*columns, trials.halves != half]) for half in (0, 1)])
@@ -122,6 +123,10 @@ class Fusion:
         if self.networks is None:
             return self._sum(evidence)[None]
         return self._corrected(evidence, self.networks.predict(self._inputs(evidence, conditions)))
+
+    def held_out_scores(self, trials: Trials) -> np.ndarray:
+        """`[trials, candidates]`, each from the network that did not learn from that trial's speaker."""
+        return self.scores(trials.evidence, trials.conditions)[trials.halves, np.arange(len(trials.halves))]
 
     def _sum(self, evidence: np.ndarray) -> np.ndarray:
         return evidence @ (self.weights / self.spread) + self.bias

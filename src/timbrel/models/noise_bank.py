@@ -25,6 +25,8 @@ class NoiseBank:
     """`[stretches, frames, bands]` log energies."""
     snr_range: Sequence[float]
     """In decibels."""
+    copies: int
+    """How many noisy copies a clip gets."""
 
     @classmethod
     def make(
@@ -32,6 +34,7 @@ class NoiseBank:
         speech: Sequence[np.ndarray],
         recorded: Sequence[np.ndarray],
         snr_range: Sequence[float],
+        copies: int,
         seed: int,
     ) -> Self:
         """Babble from `speech`, shaped noise, and pieces of `recorded` if there is any. All are log frames."""
@@ -52,7 +55,9 @@ class NoiseBank:
 
         kinds = [babble, babble, shaped, babble, (lambda: piece_of(recorded)) if recorded else babble]
         made = [kinds[index % len(kinds)]() for index in range(STRETCHES)]
-        return cls(np.log([stretch / stretch.mean() for stretch in made]).astype(np.float32), snr_range)
+        return cls(
+            np.log([stretch / stretch.mean() for stretch in made]).astype(np.float32), snr_range, copies
+        )
 
     def draw(self, frames: int, random: np.random.Generator) -> np.ndarray:
         """`[frames, bands]` energies of one stretch, heard through a random smooth filter."""
@@ -60,12 +65,12 @@ class NoiseBank:
         colour = _colour_basis() @ random.normal(0, COLOUR_DEPTH, COLOUR_TERMS).astype(np.float32)
         return np.exp(stretch + colour)
 
-    def copies(self, power: np.ndarray, count: int) -> list[np.ndarray]:
+    def added_to(self, power: np.ndarray) -> list[np.ndarray]:
         """Noisy copies of a clip's energies. They depend on the clip alone, not on its place in a corpus."""
         random = np.random.default_rng(zlib.crc32(power[len(power) // 2].tobytes()))
         level = spectra.loudness(power)
         mixed = []
-        for _ in range(count):
+        for _ in range(self.copies):
             noise = self.draw(len(power), random)
             noise *= level / spectra.loudness(noise) * 10 ** (-random.uniform(*self.snr_range) / 10)
             # Two sounds in one band reinforce or cancel each other, by their phases.

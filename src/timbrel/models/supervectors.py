@@ -13,6 +13,8 @@ from timbrel.models.cepstra import cosine_basis, deltas
 
 EM_ITERATIONS = 10
 FRAMES_PER_MIXTURE = 500
+MOST_FRAMES = 1500
+"""A longer clip counts as this many: its frames share one occasion, and sums must fit half precision."""
 ADDED_VARIANCE = 0.01
 """As a share of each dimension's variance."""
 
@@ -59,15 +61,16 @@ class Background:
         variances = (squares - means**2).clamp(min=1e-6) + ADDED_VARIANCE * frames.var(0, correction=0)
         return cls(stream, mixtures, means, variances.sqrt())
 
-    def statistics(self, log_energies: np.ndarray) -> Tensor:
+    def statistics(self, frames: Tensor) -> Tensor:
         """`[K, columns + 1]`: the clip's summed offsets from each Gaussian, in deviations, and its count."""
-        frames, weights = self.stream.frames(log_energies), None
+        weights = frames.new_ones(len(frames))
         if self.stream.loud_frames:
             level = frames[:, 0] - frames[:, 0].mean()
             weights = torch.sigmoid(3 * level / level.square().mean().sqrt().clamp(min=1e-6))
+        weights *= min(1, MOST_FRAMES / len(frames))
         return gmm.standardised(gmm.statistics(self.mixtures, frames, weights), self.means, self.deviations)
 
 
 def supervectors(statistics: Tensor, relevance: float) -> Tensor:
     """`[..., K x columns]`: each MAP shift of the means, over its own standard error."""
-    return (statistics[..., :-1] / (statistics[..., -1:] + relevance).sqrt()).flatten(-2)
+    return (statistics[..., :-1] / (statistics[..., -1:].float() + relevance).sqrt()).flatten(-2)

@@ -1,0 +1,108 @@
+"""Out-of-fold trials for the adapted cascade: what its fusion learns from and its threshold is set on.
+
+A fold leaves some sentences and some speakers out of its fit. Those speakers are enrolled afterwards, as a
+user's would be, and everyone is tried on the sentences left out. Then the same speakers are taken off the
+roster and tried as strangers. So each clip is once a target and once a stranger.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from timbrel.errors import TrainingError
+from timbrel.models.fusion import NOBODY, Fusion, Trials
+from timbrel.models.gallery import Gallery
+from timbrel.models.open_set import Strangers
+from timbrel.tasks.speaker.listening import Heard, Voices
+from timbrel.tasks.speaker.workshop import Workshop
+
+FOLDS = 3
+CLIPS_TRIED = 1000
+CANDIDATES = 24
+ENOUGH_STRANGERS = 20
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Masks over the training clips."""
+
+    enrolled: np.ndarray
+    strangers: np.ndarray
+    teaching: np.ndarray
+    """The clips that the fold's models learn from."""
+
+
+@dataclass(frozen=True)
+class Tried:
+    everything: list[Trials]
+    strangers: Trials
+    """Clean clips only, so that the threshold does not rest on easy noisy ones."""
+    stranger_count: int
+    roster_size: int
+    """That the strangers were tried against."""
+
+
+def make_folds(workshop: Workshop) -> list[Fold]:
+    speakers, sentence_folds = workshop.speakers, _sentence_folds(workshop)
+    # Names mostly follow the order of recording, so a run of them stands for people met at another time.
+    speaker_folds = speakers * FOLDS // len(workshop.roster)
+    folds = []
+    for fold in np.unique(speaker_folds):
+        enrolled, strangers = sentence_folds != fold, speaker_folds == fold
+        can_spare = len(np.unique(speakers[enrolled & ~strangers])) > 1
+        folds.append(Fold(enrolled, strangers, enrolled & ~strangers if can_spare else enrolled))
+    return folds
+
+
+def try_fold(workshop: Workshop, fold: Fold, heard: Heard, relevance: float) -> Tried:
+    speakers, random = workshop.speakers, np.random.default_rng(workshop.seed)
+    voices = Voices.fit(workshop, heard, fold.teaching, relevance)
+    gallery = voices.gallery(workshop, heard, fold.enrolled)
+
+    def trials(clips: np.ndarray, gallery: Gallery, roster: np.ndarray) -> list[Trials]:
+        """One set for each version of the clips."""
+        rows = random.permutation(np.flatnonzero(clips))[:CLIPS_TRIED]
+        answers = np.where(np.isin(speakers[rows], roster), np.searchsorted(roster, speakers[rows]), NOBODY)
+        sets = []
+        for version, conditions in enumerate(heard.conditions[rows].swapaxes(0, 1)):
+            evidence = gallery.evidence(voices.embed(heard, rows, version))
+            sets.append(Trials(evidence, conditions, answers, speakers[rows] % 2).shortlist(CANDIDATES))
+        return sets
+
+    everyone, rest = np.arange(len(workshop.roster)), np.unique(speakers[~fold.strangers])
+    as_strangers = trials(fold.strangers, gallery.keeping(rest.tolist()), rest)
+    return Tried(
+        trials(~fold.enrolled, gallery, everyone) + as_strangers,
+        as_strangers[0],
+        len(everyone) - len(rest),
+        len(rest),
+    )
+
+
+def latest_strangers(tried: list[Tried], fusion: Fusion) -> Strangers:
+    """The scores of the last folds' strangers, from as many folds as it takes to have enough people.
+
+    Rooms and equipment drift while a corpus is made, and its latest speakers are most like those to come.
+    """
+    people = np.cumsum([fold.stranger_count for fold in reversed(tried)])
+    latest = tried[-1 - int(np.searchsorted(people, ENOUGH_STRANGERS)) :]
+    best = np.concatenate([fusion.held_out_scores(fold.strangers).max(1) for fold in latest])
+    return Strangers.of(best, float(np.mean([fold.roster_size for fold in latest])))
+
+
+def _sentence_folds(workshop: Workshop) -> np.ndarray:
+    """Each clip's fold: by sentence, or by turns for a speaker whose sentences share one.
+
+    A speaker's only clip is in no fold, so every fold can enrol everyone.
+    """
+    clips = pd.DataFrame({"speaker": workshop.speakers, "fold": workshop.sentences % FOLDS})
+    by_speaker = clips.groupby("speaker")["fold"]
+    by_turns = np.where(by_speaker.transform("size") > 1, by_speaker.cumcount() % FOLDS, -1)
+    folds = np.where(by_speaker.transform("nunique") > 1, clips["fold"], by_turns)
+    if folds.max() < 0:
+        raise TrainingError(
+            "Every speaker has one training clip, so nothing can show how a voice varies. "
+            "Add clips, or cut the recordings with `start` and `end` in the manifest."
+        )
+    return folds
