@@ -27,6 +27,7 @@ FULL_SCALE = 32767 / 32768  # openSMILE casts to 16 bits, where +1.0 wraps aroun
 MAX_OVERSHOOT = 100  # beyond this, floats hold integer sample values and clipping would destroy them
 SILENCE = 2e-4  # peak to peak: a few steps of 16-bit dither
 BLOCK = 2**16
+SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 OGG_PAGE = b"OggS\0"
 
 FFMPEG_OPTIONS = {
@@ -209,9 +210,7 @@ def _blocks(frames: Iterable[Any]) -> Iterator[np.ndarray]:
     """Mono blocks of about `BLOCK` samples, since a codec's own frames are too small to work on quickly."""
     for (name, channels), alike in groupby(frames, lambda f: (f.format.name, f.layout.nb_channels)):
         planar = name.endswith("p")
-        dtype = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}[
-            name.rstrip("p")
-        ]
+        dtype = SAMPLE_TYPES[name.removesuffix("p")]
         pending: list[np.ndarray] = []
         for frame in alike:
             if planar:

@@ -30,6 +30,12 @@ def select(rows, speakers, sentences, blank):
     return [{key: value for key, value in row.items() if key != blank} for row in chosen]
 
 
+def afresh(grid, *shape):
+    folder, rows = grid
+    folder.ledger.unlink(missing_ok=True)
+    return folder, select(rows, *shape)
+
+
 def development(prepared):
     return prepared.clips[prepared.clips["split"] != "test"].reset_index(drop=True)
 
@@ -37,8 +43,7 @@ def development(prepared):
 @seeded
 @given(TASKS, shapes(), st.integers(0, 99))
 def test_splits_are_filled_leak_free_and_blind_to_row_order(grid, task, shape, seed):
-    folder, rows = grid[0], select(grid[1], *shape)
-    folder.ledger.unlink(missing_ok=True)
+    folder, rows = afresh(grid, *shape)
     prepared = folder.prepare(task, rows, seed)
     assert not kinds(prepared, "error")
     assert (len(prepared.clips), set(prepared.clips["split"])) == (len(rows), set(SPLITS))
@@ -58,8 +63,7 @@ def test_splits_are_filled_leak_free_and_blind_to_row_order(grid, task, shape, s
 @seeded
 @given(TASKS, st.sampled_from(["", "", "sentence", "speaker"]), st.integers(0, 99))
 def test_adding_recordings_moves_none(grid, task, blank, seed):
-    folder, rows = grid[0], select(grid[1], 8, 6, blank)
-    folder.ledger.unlink(missing_ok=True)
+    folder, rows = afresh(grid, 8, 6, blank)
     if seed % 3:
         random.Random(seed).shuffle(rows)
     else:
@@ -78,8 +82,7 @@ def test_adding_recordings_moves_none(grid, task, blank, seed):
 @seeded
 @given(TASKS, shapes(), st.integers(0, 99))
 def test_test_labels_change_nothing_in_train_or_dev(grid, task, shape, seed):
-    folder, rows = grid[0], select(grid[1], *shape)
-    folder.ledger.unlink(missing_ok=True)
+    folder, rows = afresh(grid, *shape)
     prepared = folder.prepare(task, rows, seed)
     tested = [row for row in rows if row["file"] in members(prepared, "file")["test"]]
     speakers = [row["speaker"] for row in tested]

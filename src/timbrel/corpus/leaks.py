@@ -7,6 +7,7 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from itertools import accumulate
+from operator import attrgetter
 from typing import Any
 
 import pandas as pd
@@ -96,7 +97,7 @@ def drop_overlaps(clips: pd.DataFrame, official: bool) -> Checked:
         for split in SPLITS[1:]:
             held = [row for row in segments if row.split == split]
             starts = [row.start for row in held]
-            furthest: list[Any] = list(accumulate(held, lambda *two: max(two, key=lambda row: row.end)))
+            furthest: list[Any] = list(accumulate(held, lambda *two: max(two, key=attrgetter("end"))))
             for row in (row for row in segments if RANK[row.split] < RANK[split]):
                 before = bisect_left(starts, row.end - TOUCHING_SECONDS)
                 if before and (other := furthest[before - 1]).end > row.start + TOUCHING_SECONDS:
