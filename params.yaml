@@ -17,8 +17,9 @@ tasks:
       batch_norm_momentum: 0.1
       dropout: 0.5
       learning_rate: 0.003
-      epochs: 60
+      epochs: 40
       seeds: 4
+      speed_perturbation: auto
     search:
       trials: 8
       space:

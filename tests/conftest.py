@@ -10,6 +10,7 @@ import timbrel  # noqa: F401  (switches telemetry off before any test imports ML
 # Tests never touch a developer's own services, and act the same inside a pull request's CI job.
 for name in ("MLFLOW_TRACKING_URI", "OPTUNA_STORAGE", "RAY_ADDRESS", "TIMBREL_CACHE", "GITHUB_EVENT_NAME"):
     os.environ.pop(name, None)
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 for role in ("AUTHOR", "COMMITTER"):
     os.environ |= {f"GIT_{role}_NAME": "Timbrel tests", f"GIT_{role}_EMAIL": "tests@example.invalid"}
 

@@ -17,6 +17,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Enrolments:
+    listing: Path
     folder: Path
     cache: Path
     enrolled: dict[str, list[str]]
@@ -25,7 +26,8 @@ class Enrolments:
 
     @classmethod
     def of(cls, project: Project) -> Self:
-        empty = cls(project.root / "enrolments" / project.corpus_name("speaker"), project.cache, {}, [])
+        name = f"enrolments/{project.corpus_name('speaker')}"
+        empty = cls(project.root / f"{name}.json", project.home / name, project.cache, {}, [])
         if not empty.listing.exists():
             return empty
         try:
@@ -35,10 +37,6 @@ class Enrolments:
             return replace(empty, enrolled=stored["enrolled"], forgotten=stored["forgotten"])
         except (ValueError, KeyError) as error:
             raise TimbrelError(f"{empty.listing} is damaged ({error}). Restore it from git.") from None
-
-    @property
-    def listing(self) -> Path:
-        return self.folder.with_name(f"{self.folder.name}.json")
 
     def recordings(self, name: str) -> list[Path]:
         paths = [self.folder / file for file in self.enrolled.get(name, [])]

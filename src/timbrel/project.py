@@ -81,7 +81,7 @@ class Project:
 
     @property
     def home(self) -> Path:
-        """Where the stores live: the real project, even when DVC runs an experiment in a copy of it."""
+        """The real project, even when DVC runs an experiment in a copy that lacks stores and noise."""
         return Path(os.environ.get("DVC_ROOT", self.root)) if self.is_experiment else self.root
 
     @property
@@ -139,7 +139,7 @@ class Project:
         from timbrel.tasks.interface import Dataset
 
         features = {view: extract(view, clips, self.corpus(task), self.cache) for view in views}
-        folders = [self.root / folder for folder in noise_folders]
+        folders = [self.home / folder for folder in noise_folders]
         noise = {view: extract_folders(view, folders, self.cache) for view in features if folders}
         return Dataset(clips.reset_index(drop=True), features, noise)
 

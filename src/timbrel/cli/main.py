@@ -1,11 +1,12 @@
 """The `timbrel` command."""
 
 import errno
+import io
 import sys
 
 import typer
 
-from timbrel.cli import cache, corpus, models, predict, project, roster
+from timbrel.cli import cache, corpus, models, predict, project, roster, study_attributes
 from timbrel.errors import TimbrelError
 
 app = typer.Typer(
@@ -29,10 +30,17 @@ for command in (
     app.command()(command)
 app.command(hidden=True)(project.stage)
 app.add_typer(models.app, name="models")
+study = typer.Typer(
+    help="Run a paper's experiments on the configured corpus.", no_args_is_help=True, rich_markup_mode=None
+)
+study.command()(study_attributes.attributes)
+app.add_typer(study, name="study")
 app.add_typer(cache.app, name="cache")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a speaker's name
     try:
         app()
     except TimbrelError as error:

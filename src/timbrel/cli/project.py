@@ -58,9 +58,7 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"  # saves 20 seconds and 2 GB
     os.environ["PYTHONWARNINGS"] = "ignore"
     os.chdir(project.home)
-    print(
-        f"MLflow is starting on http://127.0.0.1:{port}/#/experiments?workflowType=machine_learning (Ctrl-C stops it).",
-        flush=True,
-    )
+    address = f"http://127.0.0.1:{port}/#/experiments?workflowType=machine_learning"
+    print(f"MLflow is starting on {address} (Ctrl-C stops it).", flush=True)
     options = ["--workers", "1", "--port", str(port), "--uvicorn-opts", "--log-level warning"]
     os.execv(sys.executable, [sys.executable, "-m", "mlflow", "ui", *options])

@@ -26,5 +26,5 @@ def forget(name: str) -> None:
         f"Forgot {name}. {version} is the champion. Commit enrolments/ to keep this.\n"
         f"Older versions that still hold the voiceprint: {older}. So do their exports.\n"
         "Audio and features remain in the corpus, DVC's cache and remote, and .timbrel/cache.\n"
-        "A corpus speaker's speech also shaped the shared background model, until you promote a retrained one."
+        "A corpus speaker's speech also shapes the background model, until you promote a retrained one."
     )

@@ -14,8 +14,9 @@ def run(project: Project, task: str) -> None:
     outputs, settings = project.outputs(task), project.task(task)
     plain = [view for view in settings.views() if parse_view(view)[1] == 1]
     results = []
-    for part, views in (("development", settings.views()), ("test", plain)):
+    for part in ("development", "test"):
         clips = pd.read_parquet(getattr(outputs, part))
+        views = plain if part == "test" else settings.views(len(clips))
         write_json(outputs.features / part / "views.json", views)
         for index, view in enumerate(views):
             features = extract(view, clips, project.corpus(task), project.cache)
@@ -25,7 +26,7 @@ def run(project: Project, task: str) -> None:
                 outputs.features / part / str(index), cache_keys(view, clips)
             )
 
-    noise = [project.root / folder for folder in settings.model.noise_folders()]
+    noise = [project.home / folder for folder in settings.model.noise_folders()]
     write_json(outputs.features / "noise" / "views.json", plain if noise else [])
     for index, view in enumerate(plain if noise else []):
         extract_folders(view, noise, project.cache).save(outputs.features / "noise" / str(index))

@@ -13,12 +13,14 @@ from timbrel.project import Project
 
 def run(project: Project) -> None:
     for task in project.tasks:
-        if not project.is_demo(task) and not project.corpus(task).is_dir():
+        # In an experiment's copy, DVC checks the corpus out after this stage.
+        if not (project.is_demo(task) or project.is_experiment or project.corpus(task).is_dir()):
             raise SettingsError(
                 f"params.yaml: tasks.{task}.corpus is {project.task(task).corpus!r}, which is not a folder. "
                 "Correct it, or get the corpus with `dvc pull` or `timbrel fetch`."
             )
         project.ledger(task).parent.mkdir(parents=True, exist_ok=True)
+        project.ledger(task).with_name(".gitkeep").touch()  # DVC warns of an empty dependency
         for described in project.outputs(task).features.glob("*/*/keys.json"):
             FeatureCache(project.cache).absorb(described.parent)
         for stage, inputs in _inputs(project, task).items():
@@ -54,7 +56,7 @@ def _noise_hashes(project: Project, task: str) -> list[str]:
     for folder in project.task(task).model.noise_folders():
         from timbrel.audio import find_audio
 
-        if not (project.root / folder).is_dir() or not (recordings := find_audio([project.root / folder])):
+        if not (project.home / folder).is_dir() or not (recordings := find_audio([project.home / folder])):
             raise SettingsError(
                 f"params.yaml: the noise folder {folder!r} is missing or holds no recordings."
             )

@@ -164,11 +164,11 @@ class Registry:
         identity |= {"task": about.task, "synthetic": str(about.synthetic).lower()}
         created = self.client.create_model_version(
             name,
-            f"models:/{logged.model_id}",
+            logged.artifact_location,  # MLflow would look a models:/ address up in its default store
             run_id,
             {**tags, **identity},
             description=card[:MAX_DESCRIPTION],
-            model_id=logged.model_id,
+            model_id=logged.model_id if run_id else None,
         )
         return _version(created)
 

@@ -1,0 +1,200 @@
+"""Every way of using a model gives the same answer."""
+
+import base64
+import io
+import json
+import shutil
+
+import httpx
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from fastapi.testclient import TestClient
+from workspace import ALL_TARGETS, Workspace, free_port, wait_until
+
+import timbrel
+from timbrel import audio
+from timbrel.errors import BundleError
+from timbrel.serving.server import Current, create_app
+from timbrel.serving.uploads import Limits
+from timbrel.tasks.scoring import WINDOW_SECONDS, predict_clips
+
+COLUMNS = ["arousal", "valence", "dominance", "speaker", "nearest_speaker", "speaker_score"]
+
+
+@pytest.fixture
+def predictor(trained, monkeypatch):
+    monkeypatch.chdir(trained.root)
+    return timbrel.load()
+
+
+@pytest.fixture
+def expected(trained):
+    """The pipeline's predictions for the clips in both tasks' test sets, by path."""
+    attributes, speaker = (
+        pd.read_csv(trained.project.outputs(task).predictions) for task in trained.project.tasks
+    )
+    both = attributes.merge(speaker, on="file")[:3]
+    assert len(both) == 3
+    return both.set_index(both["file"].map(lambda file: trained.root / "corpora/own" / file))[COLUMNS]
+
+
+def assert_same(rows, expected):
+    rows = pd.DataFrame(rows).reset_index(drop=True)[expected.columns]
+    pd.testing.assert_frame_equal(rows, expected.reset_index(drop=True), check_dtype=False, atol=1e-4)
+
+
+def encoded(paths):
+    return pd.DataFrame({"audio": [base64.b64encode(path.read_bytes()).decode() for path in paths]})
+
+
+def test_the_command_line_python_and_the_pyfunc_agree_with_the_pipeline(trained, predictor, expected):
+    paths = list(expected.index)
+    assert_same(pd.read_csv(io.StringIO(trained.run("timbrel", "predict", *paths).out)), expected)
+    assert_same(predictor.predict(paths), expected)
+    assert_same(
+        pd.concat([predictor.predict(soundfile.read(path, dtype="int16")) for path in paths]), expected
+    )
+    assert_same(timbrel.load("timbrel-own-valence@champion").predict(paths), expected[["valence"]])
+    mlflow.set_tracking_uri(trained.registry.client.tracking_uri)
+    try:
+        for target in ALL_TARGETS:
+            model = mlflow.pyfunc.load_model(f"models:/timbrel-own-{target}@champion")
+            assert_same(model.predict(encoded(paths)), expected[[target]])
+    finally:
+        mlflow.set_tracking_uri(None)
+
+
+def test_timbrel_serve_agrees_and_follows_the_alias(workspace, expected):
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    with (
+        workspace.serving(f"{url}/health", "timbrel", "serve", "--port", port),
+        httpx.Client(trust_env=False) as web,
+    ):
+        answers = [
+            web.post(f"{url}/predict", files={"audio": path.read_bytes()}).json() for path in expected.index
+        ]
+        assert_same(answers, expected)
+        assert answers[0]["models"]["speaker"] == "timbrel-own-speaker v1 (synthetic)"
+        assert "/predict" in web.get(f"{url}/openapi.json").json()["paths"]
+
+        gone = answers[0]["nearest_speaker"]
+        workspace.run("timbrel", "forget", gone)
+        wait_until(lambda: "v2" in web.get(f"{url}/health").json()["models"]["speaker"])
+        assert (
+            web.post(url, files={"audio": expected.index[0].read_bytes()}).json()["nearest_speaker"] != gone
+        )
+
+
+def test_mlflow_models_serve_agrees_and_reads_no_path(trained, expected):
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    command = [
+        "mlflow",
+        "models",
+        "serve",
+        "-m",
+        "models:/timbrel-own-arousal@champion",
+        "--env-manager",
+        "local",
+    ]
+    with trained.serving(f"{url}/ping", *command, "--port", port):
+        records = [*encoded(expected.index).to_dict("records"), {"audio": str(expected.index[0])}]
+        answer = httpx.post(
+            f"{url}/invocations", json={"dataframe_records": records}, timeout=120, trust_env=False
+        )
+    *scored, refused = answer.json()["predictions"]
+    assert_same(scored, expected[["arousal"]])
+    assert refused["arousal"] is None
+    assert refused["error"]
+
+
+def test_the_server_refuses_bad_uploads_with_a_reason(predictor, expected):
+    client = TestClient(create_app(Current(lambda: predictor, lambda: 1), Limits(megabytes=0.5, seconds=1)))
+    path = expected.index[0]
+    for upload, status, reason in [
+        (b"not audio", 422, "cannot be scored"),
+        (b"", 422, "empty"),
+        (path.read_bytes(), 422, "limit"),
+        (bytes(2**20), 413, "0.5 MB"),
+        (f"ffconcat version 1.0\nfile '{path}'\n".encode(), 422, "cannot be scored"),
+    ]:
+        answer = client.post("/predict", files={"audio": ("clip.wav", upload)})
+        assert (answer.status_code, reason in answer.json()["detail"]) == (status, True), answer.text
+    assert client.post("/predict", data={"audio": str(path)}).status_code == 422
+    assert client.post("/predict", content=iter([b"x"])).status_code == 411
+
+
+def test_a_bad_file_gets_an_error_and_the_rest_are_scored(trained, expected, tmp_path):
+    (tmp_path / "empty.wav").touch()
+    soundfile.write(tmp_path / "silent.wav", np.zeros(16_000), 16_000)
+    paths = [tmp_path / "empty.wav", tmp_path / "absent.wav", tmp_path / "silent.wav", expected.index[0]]
+    trained.run("timbrel", "predict", *paths, "--format", "json", "--output", tmp_path / "out.json", ok=False)
+    empty, absent, silent, good = json.loads((tmp_path / "out.json").read_text())
+    assert [bool(row["error"]) for row in (empty, absent, silent, good)] == [True, True, False, False]
+    assert (silent["speaker"], silent["arousal"]) == ("unknown", None)
+    assert_same([good], expected[:1])
+
+
+def test_an_export_predicts_without_the_store_unless_it_is_damaged_or_newer(trained, expected, tmp_path):
+    trained.run("timbrel", "models", "export", "arousal", tmp_path / "model")
+    output = Workspace(tmp_path).run("timbrel", "predict", "--model", "model", *expected.index)
+    assert_same(pd.read_csv(io.StringIO(output.out)), expected[["arousal"]])
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+    assert "openSMILE" in (tmp_path / "model/MODEL_CARD.md").read_text()
+
+    bundle = tmp_path / "model/data/bundle"
+    assert sorted(path.name for path in bundle.iterdir()) == ["arrays.npz", "bundle.json"]
+    arrays = np.load(bundle / "arrays.npz", allow_pickle=False)
+    assert all(arrays[name].dtype != object for name in arrays)
+    for file, damage, message in [
+        ("arrays.npz", lambda data: data[:-100], "not a whole model bundle"),
+        ("bundle.json", lambda data: data.replace(b'"is13"', b'"egemaps"'), "not a whole model bundle"),
+        ("bundle.json", lambda data: data.replace(b'"format": 1', b'"format": 2', 1), "Upgrade Timbrel"),
+    ]:
+        copy = shutil.copytree(bundle, tmp_path / "copy", dirs_exist_ok=True)
+        (copy / file).write_bytes(damage((copy / file).read_bytes()))
+        with pytest.raises(BundleError, match=message):
+            timbrel.load(copy)
+
+
+def test_a_long_file_is_the_mean_of_its_windows_here_and_in_evaluation(trained, predictor, tmp_path):
+    length = WINDOW_SECONDS * audio.SAMPLE_RATE
+    clips = [
+        audio.load(trained.root / f"corpora/own/wav/s01_t1_{emotion}_1.wav") for emotion in ("angry", "sad")
+    ]
+    parts = [np.resize(clip, length) for clip in clips]
+    soundfile.write(tmp_path / "long.wav", np.concatenate([np.zeros(length), *parts]), audio.SAMPLE_RATE)
+    whole = predictor.predict(tmp_path / "long.wav")
+    apart = [predictor.predict((part, audio.SAMPLE_RATE))["arousal"][0] for part in parts]
+    assert whole["arousal"][0] == pytest.approx(np.mean(apart), abs=1e-3)
+    row = pd.DataFrame({"file": ["long.wav"], "start": np.nan, "end": np.nan, "duration": 3 * WINDOW_SECONDS})
+    assert_same(predict_clips(predictor.models, row, tmp_path, tmp_path), whole[COLUMNS])
+
+
+def test_a_timeline_finds_each_turn_and_skips_silence(trained, predictor):
+    speakers, pause = [f"s0{1 + turn % 5}" for turn in range(20)], np.zeros(audio.SAMPLE_RATE, np.float32)
+    clips = [audio.load(trained.root / f"corpora/own/wav/{speaker}_t2_happy_1.wav") for speaker in speakers]
+    rows = predictor.predict(
+        (np.concatenate([part for clip in clips for part in (pause, clip)]), 16_000), timeline=True
+    )
+    ends = np.cumsum([1 + len(clip) / audio.SAMPLE_RATE for clip in clips])
+    assert list(rows["nearest_speaker"]) == speakers
+    np.testing.assert_allclose(rows["end"], ends, atol=0.3)
+    np.testing.assert_allclose(rows["start"], [1, *(ends[:-1] + 1)], atol=0.3)
+
+
+@pytest.mark.parametrize(("rate", "subtype"), [(16_000, "FLOAT"), (16_000, "PCM_24"), (48_000, "PCM_16")])
+def test_the_same_sound_in_another_format_gets_nearly_the_same_prediction(
+    predictor, expected, tmp_path, rate, subtype
+):
+    import soxr
+
+    samples = audio.load(expected.index[0])
+    soundfile.write(
+        tmp_path / "clip.wav", soxr.resample(samples, audio.SAMPLE_RATE, rate, "VHQ"), rate, subtype
+    )
+    row, clean = predictor.predict(tmp_path / "clip.wav").iloc[0], expected.iloc[0]
+    assert row["speaker"] == clean["speaker"]
+    np.testing.assert_allclose(row[COLUMNS[:3]].astype(float), clean[COLUMNS[:3]].astype(float), atol=0.15)
