@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from timbrel.cli import cache, corpus, models, predict, project, roster, study_attributes
+from timbrel.cli import cache, corpus, models, predict, project, roster, study_attributes, study_speaker
 from timbrel.errors import TimbrelError
 
 app = typer.Typer(
@@ -34,6 +34,7 @@ study = typer.Typer(
     help="Run a paper's experiments on the configured corpus.", no_args_is_help=True, rich_markup_mode=None
 )
 study.command()(study_attributes.attributes)
+study.command()(study_speaker.speaker)
 app.add_typer(study, name="study")
 app.add_typer(cache.app, name="cache")
 

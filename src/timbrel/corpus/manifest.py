@@ -20,6 +20,8 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from timbrel.files import hash_bytes
+
 TaskName = Literal["attributes", "speaker"]
 Severity = Literal["error", "dropped", "note"]
 ATTRIBUTES = ("arousal", "valence", "dominance")
@@ -92,3 +94,9 @@ def place(row: dict[Any, Any]) -> str:
 def some(names: list[str], limit: int = 8) -> str:
     """The start of a list, for a message."""
     return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
+
+
+def data_hash(clips: pd.DataFrame) -> str:
+    """Of the clips, their audio, labels and splits; the same on every machine."""
+    identity = ["id", "content", "start", "end", "speaker", "emotion", "sentence", *ATTRIBUTES, "split"]
+    return hash_bytes(clips[identity].to_csv(index=False, lineterminator="\n").encode())

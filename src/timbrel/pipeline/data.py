@@ -2,14 +2,12 @@
 
 import pandas as pd
 
-from timbrel.corpus.manifest import ATTRIBUTES, CorpusInfo
+from timbrel.corpus.manifest import CorpusInfo, data_hash
 from timbrel.features.feature_set import FeatureSet
-from timbrel.files import hash_bytes, read_json
+from timbrel.files import read_json
 from timbrel.project import Outputs, Project
 from timbrel.tasks.interface import Dataset
 from timbrel.tracking.lineage import lineage_tags
-
-IDENTITY = ["id", "content", "start", "end", "speaker", "emotion", "sentence", *ATTRIBUTES, "split"]
 
 
 def read_dataset(outputs: Outputs, part: str) -> Dataset:
@@ -26,10 +24,6 @@ def read_dataset(outputs: Outputs, part: str) -> Dataset:
 
 def read_info(outputs: Outputs) -> CorpusInfo:
     return CorpusInfo(**read_json(outputs.corpus)["info"])
-
-
-def data_hash(clips: pd.DataFrame) -> str:
-    return hash_bytes(clips[IDENTITY].to_csv(index=False, lineterminator="\n").encode())
 
 
 def run_tags(project: Project, task: str, clips: pd.DataFrame) -> dict[str, str]:

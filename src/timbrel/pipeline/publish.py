@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from timbrel.corpus.manifest import data_hash
 from timbrel.files import hash_json, read_json
-from timbrel.pipeline.data import data_hash
 from timbrel.project import TARGETS, Project
 from timbrel.records import RunRecord, load_records
 from timbrel.report.page import write_page

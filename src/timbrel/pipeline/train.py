@@ -2,10 +2,11 @@
 
 import pandas as pd
 
+from timbrel.corpus.manifest import data_hash
 from timbrel.enrolment import Enrolments
 from timbrel.features.catalogue import front_end
 from timbrel.files import hash_json, read_json
-from timbrel.pipeline.data import data_hash, read_dataset, read_info, run_tags
+from timbrel.pipeline.data import read_dataset, read_info, run_tags
 from timbrel.project import Project
 from timbrel.records import RunRecord, measured, save_records
 from timbrel.spreadsheet import write_csv
