@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import psutil
 import torch
 from torch import Tensor
 
@@ -15,27 +14,24 @@ STEPS_THAT_REPAY_COMPILING = 5000
 # Below this many first-layer weights in a network, the casts cost a CPU more than bfloat16 saves.
 WEIGHTS_THAT_REPAY_CASTS = 2**17
 STEPS_BEFORE_CAPTURE = 3
+# A larger stack would gain a CPU nothing, and its memory also holds the features.
+CPU_STACK_BYTES = 2**31
 
 
 def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def total_memory() -> int:
-    """The device's whole memory, not what is free, so that a run splits its stacks the same every time."""
-    if device().type == "cuda":
-        return torch.cuda.get_device_properties().total_memory
-    return psutil.virtual_memory().total
-
-
 def stack_memory() -> int:
-    """A CPU's memory also holds the features, and a larger stack would gain it nothing."""
-    return total_memory() // 2 if device().type == "cuda" else min(total_memory() // 4, 2**31)
+    """From the GPU's whole memory, not what is free, so that a run splits its stacks the same every time."""
+    return (
+        torch.cuda.get_device_properties().total_memory // 2 if device().type == "cuda" else CPU_STACK_BYTES
+    )
 
 
 def resident(inputs: Tensor) -> Tensor:
     """Training inputs on the device if they leave room for the stack; else batches travel one by one."""
-    return inputs.to(device()) if inputs.nbytes < total_memory() // 4 else inputs
+    return inputs.to(device()) if inputs.nbytes < stack_memory() // 2 else inputs
 
 
 def has_fast_bfloat16() -> bool:

@@ -189,7 +189,7 @@ class _Stack:
                 self.batch_targets.copy_(self.targets.index_select(1, here))
                 step()
             loss = self.loss_sum.numpy(force=True) / len(order)
-            if not np.isfinite(loss).all():
+            if not (np.isfinite(loss).all() and self.weights["bias0"].isfinite().all()):
                 raise TrainingError(
                     f"Training diverged at epoch {number}, with learning_rate {self.recipe.learning_rate:g} "
                     f"and normalisation {self.design.normalisation}. Lower the rate, or normalise."
@@ -201,12 +201,12 @@ class _Stack:
     def _step(self) -> None:
         design, rows = self.design, len(self.padded)
         values = normalise_inputs(design, self.weights, self.batch.flatten(0, -2), training=True)
-        noise = _random_bytes(values.shape, design.input_dropout, self.input_random)
+        noise = random_bytes(values.shape, design.input_dropout, self.input_random)
         self.padded[:, : design.inputs] = drop(values.to(self.padded.dtype), noise, design.input_dropout)
         product = (self.working.flatten(0, 1) @ self.padded.T).view(len(self.first), -1, rows)
         shape = (design.depth, len(self.first), design.width, rows)
         losses = self.losses(
-            product.requires_grad_(), _random_bytes(shape, design.dropout, self.hidden_random)
+            product.requires_grad_(), random_bytes(shape, design.dropout, self.hidden_random)
         )
         product_gradient, *gradients = torch.autograd.grad(losses.sum(), [product, *self.later])
         for weight, gradient in zip(self.later, gradients, strict=True):
@@ -227,12 +227,12 @@ class _Stack:
             for matrix in self.matrices:
                 lengths = torch.linalg.vector_norm(matrix, dim=-1, keepdim=True)
                 # Looking first saves a CPU a pass over the weights, but would stall a GPU.
-                if matrix.is_cuda or lengths.max() > limit:
+                if matrix.is_cuda or torch.compiler.is_compiling() or lengths.max() > limit:
                     matrix.mul_(limit / lengths.clamp(min=limit))
         self.working.copy_(self.first)
 
 
-def _random_bytes(shape: Sequence[int], rate: float, generator: torch.Generator) -> Tensor:
+def random_bytes(shape: Sequence[int], rate: float, generator: torch.Generator) -> Tensor:
     """Noise for dropout at `rate`. A rate of zero reads none of it, so none is drawn."""
     count = math.prod(shape)
     words = torch.empty(math.ceil(count / 8), dtype=torch.int64, device=generator.device)

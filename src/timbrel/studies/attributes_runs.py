@@ -75,10 +75,8 @@ class Bench:
             with measured(
                 self._record(f"{key}/{attribute}", f"{attribute} SVR {clips} clips", params)
             ) as record:
-                predictions = baseline_predictions(training, self.test, front_end, [attribute], ["svr"])[
-                    "svr"
-                ]
-            record.metrics |= self._scores(attribute, predictions[attribute].to_numpy())
+                predictions = baseline_predictions(training, self.test, front_end, attribute, ["svr"])["svr"]
+            record.metrics |= self._scores(attribute, predictions)
             record.tags["system"] = "svr"
             records.append(record)
         return records

@@ -85,11 +85,11 @@ def _baselines(
         sample = development.where(
             development.clips.index.isin(rated[spread_over(len(rated), BASELINE_CLIPS)])
         )
-        for system, predictions in baseline_predictions(sample, test, chosen.front_end, [attribute]).items():
+        for system, predicted in baseline_predictions(sample, test, chosen.front_end, attribute).items():
             rows += [
                 {"system": system, "attribute": attribute, "training_clips": len(sample.clips)}
                 | measures(truth, prediction)
-                for _, _, truth, prediction in rated_pairs(test.clips, predictions)
+                for _, _, truth, prediction in rated_pairs(test.clips, pd.DataFrame({attribute: predicted}))
             ]
     return pd.DataFrame(rows, columns=["system", "attribute", *MEASURES, "training_clips"])
 

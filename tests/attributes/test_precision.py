@@ -1,0 +1,36 @@
+import numpy as np
+import pandas as pd
+
+from timbrel import audio
+from timbrel.features.extraction import compute
+from timbrel.features.feature_set import FeatureSet
+from timbrel.metrics import ccc
+from timbrel.parallel import on_all_cores
+from timbrel.tasks.attributes.examples import Examples, scaled
+from timbrel.tasks.attributes.fitting import Fit
+from timbrel.tasks.attributes.settings import PAPER, AttributeSettings
+from timbrel.tasks.interface import Dataset
+
+# EmoDB has no ratings, so its emotions' usual places on the arousal axis stand in for them.
+AROUSAL = {"W": 5.0, "F": 4.5, "A": 4.0, "E": 3.0, "N": 2.5, "L": 2.0, "T": 1.0}
+
+
+def test_bfloat16_leaves_ccc_within_seed_noise_on_real_features(corpora):
+    paths = sorted((corpora / "emodb" / "wav").glob("*.wav"))[::3]
+    ids = [path.name for path in paths]
+    features = FeatureSet.of(ids, list(on_all_cores(lambda path: compute("is13", audio.load(path)), paths)))
+    clips = pd.DataFrame({"id": ids, "speaker": [name[:2] for name in ids]})
+    dataset = Dataset(clips.assign(arousal=[AROUSAL[name[5]] for name in ids]), {"is13": features})
+    training, test = dataset.where(clips["speaker"] < "14"), dataset.where(clips["speaker"] >= "14")
+    settings = AttributeSettings(**PAPER).changed({"width": 64, "epochs": 40, "calibrate": True})
+    examples = Examples.of(training, settings)
+    held_out = scaled(test, ["is13"], examples.scaler)
+
+    def by_seed(precision):
+        *_, last = Fit(examples, ["arousal"], settings.changed({"precision": precision}), 0, held_out, 40)
+        return ccc(test.clips["arousal"], last.predictions[0])
+
+    full, reduced = by_seed("float32"), by_seed("bfloat16")
+    assert full.min() > 0.7
+    assert not np.array_equal(full, reduced)
+    assert abs(full.mean() - reduced.mean()) < full.std()
