@@ -10,7 +10,7 @@ def mel(hertz: np.ndarray | float) -> np.ndarray:
 
 
 def triangles(positions: np.ndarray, count: int) -> np.ndarray:
-    """`[positions, count]`: half-overlapping triangular filters, evenly spaced from 0 to the last position."""
+    """`[positions, count]`: half-overlapping triangular filters, evenly spaced up to the last position."""
     step = positions[-1] / (count + 1)
     centres = step * np.arange(1, count + 1)
     return np.maximum(0, 1 - np.abs(positions[:, None] - centres) / step).astype(np.float32)

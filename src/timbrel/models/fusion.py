@@ -64,7 +64,7 @@ class Fusion:
 
     @classmethod
     def linear(cls, trials: Trials) -> Self:
-        """The weighted sum alone: a softmax regression over candidates and nobody, with no negative weight."""
+        """The weighted sum alone: a softmax regression over candidates and nobody, no weight negative."""
         from scipy.optimize import minimize
 
         # The last kind is a small difference of cosines, and keeps the scale of the first.

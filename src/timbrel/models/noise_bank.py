@@ -37,7 +37,7 @@ class NoiseBank:
         copies: int,
         seed: int,
     ) -> Self:
-        """Babble from `speech`, shaped noise, and pieces of `recorded` if there is any. All are log frames."""
+        """Babble from `speech`, shaped noise, and pieces of any `recorded` noise. All are log frames."""
         random = np.random.default_rng(seed)
 
         def piece_of(clips: Sequence[np.ndarray]) -> np.ndarray:
@@ -96,6 +96,6 @@ def _colour_basis() -> np.ndarray:
 
 @cache
 def _phase_terms() -> np.ndarray:
-    """Twice the cosine of a phase difference, averaged over a band. Under 2 in size, so sums stay positive."""
+    """Twice the cosine of a phase difference, averaged over a band. Under 2, so sums stay positive."""
     terms = np.random.default_rng(0).normal(0, 0.9, (1024, len(spectra.CENTRES)))
     return terms.clip(-1.7, 1.7).astype(np.float32)

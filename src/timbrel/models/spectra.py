@@ -57,7 +57,7 @@ def energies(frames: np.ndarray) -> np.ndarray:
 
 
 def loudness(power: np.ndarray) -> float:
-    """The waveform's mean power before pre-emphasis, up to a factor: what a signal-to-noise ratio compares."""
+    """The waveform's mean power before pre-emphasis, up to a factor: for signal-to-noise ratios."""
     return float((power.mean(0) / WHITE)[COLUMNS["long"]].mean())
 
 

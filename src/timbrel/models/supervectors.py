@@ -14,7 +14,7 @@ from timbrel.models.cepstra import cosine_basis, deltas
 EM_ITERATIONS = 10
 FRAMES_PER_MIXTURE = 500
 MOST_FRAMES = 1500
-"""A longer clip counts as this many: its frames share one occasion, and sums must fit half precision."""
+"""A longer clip counts as this many: its frames share one occasion, so they say little more."""
 ADDED_VARIANCE = 0.01
 """As a share of each dimension's variance."""
 
@@ -27,7 +27,7 @@ class Stream:
     cepstra: int
     deltas: int
     assigned_by: int
-    """The leading cepstra that assign a frame to a Gaussian. Few enough to follow the sound, not the voice."""
+    """The leading cepstra that assign a frame to a Gaussian. Few follow the sound, not the voice."""
     mixtures: int
     loud_frames: bool = False
     """Whether frames count by their loudness, which leaves out those that noise fills."""

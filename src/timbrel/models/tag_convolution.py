@@ -40,7 +40,7 @@ class TagConvolution:
         )
 
     def pretrain(self, segments: np.ndarray, recipe: Recipe, seed: int) -> list[float]:
-        """Teach the encoder to keep what rebuilds `[segments, frames, dimensions]`; gives each epoch's error."""
+        """Teach the encoder to rebuild `[segments, frames, dimensions]`, and give each epoch's error."""
         channels, dimensions, _ = self.encoder[0][0].shape
         decoder = _layers([*[channels] * POOLED_LAYERS, dimensions], [KERNEL], seed + 2)
 

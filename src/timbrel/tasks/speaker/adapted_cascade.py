@@ -21,7 +21,7 @@ from timbrel.tasks.speaker.settings import SpeakerSettings
 from timbrel.tasks.speaker.workshop import Clips, Report, Workshop, relu_network
 
 CROWD = 40
-"""With fewer speakers a background model learns each of them, so every fold needs its own to have strangers."""
+"""A background model of fewer speakers learns each one, so a fold needs its own to have real strangers."""
 CLIPS_PER_BATCH = 1024
 NO_VOICE_SCORE = -30.0
 

@@ -14,7 +14,7 @@ from timbrel.tasks.speaker.adapted_cascade import AdaptedCascade
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.settings import BASELINE_SYSTEM, SpeakerSettings, view_of
 from timbrel.tasks.speaker.systems import fit_identifier, last_third
-from timbrel.tasks.speaker.workshop import Workshop, frames_of
+from timbrel.tasks.speaker.workshop import Identifier, Workshop, frames_of
 
 
 def columns_of(roster: list[str], clips: pd.DataFrame) -> np.ndarray:
@@ -39,6 +39,13 @@ def emotion_metrics(clips: pd.DataFrame, correct: np.ndarray) -> dict[str, float
     table = accuracy_by_emotion(clips, correct)
     keys = (re.sub(r"\W+", "_", emotion.lower()) for emotion in table["emotion"])
     return {f"accuracy_{key}": float(share) for key, share in zip(keys, table["accuracy"], strict=True)}
+
+
+def variants(system: str, identifier: Identifier) -> dict[str, Identifier]:
+    """The system by name, and any part of it that can decide alone."""
+    if isinstance(identifier, AdaptedCascade):
+        return {system: identifier, f"{system} without its network": identifier.without_network()}
+    return {system: identifier}
 
 
 def stranger_metrics(model: SpeakerModel, test: Dataset, strangers: np.ndarray) -> dict[str, float]:
@@ -66,10 +73,11 @@ def evaluate_model(
     speakers, correct = columns_of(model.roster, clips), truth == nearest
     own = ranking_metrics(speakers, model.identifier.scores(frames)) | {"accuracy": float(correct.mean())}
 
-    systems = {str(model.system): own}
-    if isinstance(model.identifier, AdaptedCascade):
-        scores = model.identifier.without_network().scores(frames)
-        systems[f"{model.system} without its network"] = ranking_metrics(speakers, scores)
+    others = variants(model.system, model.identifier).items()
+    systems = {
+        name: own if each is model.identifier else ranking_metrics(speakers, each.scores(frames))
+        for name, each in others
+    }
     if model.system != BASELINE_SYSTEM:
         workshop = Workshop.of(development, view_of(BASELINE_SYSTEM), seed)
         baseline = fit_identifier(workshop, SpeakerSettings(system=BASELINE_SYSTEM))

@@ -26,7 +26,7 @@ class GmmUbm:
     """`[speakers, K, D]`: each speaker's means less the background's, in deviations."""
 
     def scores(self, clips: Clips) -> np.ndarray:
-        """The mean log-likelihood ratio of a frame, with the background's assignment of frames to Gaussians."""
+        """The mean log-likelihood ratio of a frame, with frames assigned to Gaussians by the background."""
         sums = _statistics(self.background, clips)
         offsets, counts = sums[..., :-1].flatten(1), sums[..., -1]
         ratios = offsets @ self.shifts.flatten(1).T - counts @ self.shifts.square().sum(2).T / 2

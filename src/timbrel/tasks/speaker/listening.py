@@ -20,6 +20,7 @@ from timbrel.tasks.speaker.workshop import Clips, Workshop
 
 BACKGROUND_FRAMES = 40_000
 PIECE_FRAMES = 250
+HALF = torch.finfo(torch.float16).max
 
 
 def streams(mixtures: int) -> list[Stream]:
@@ -61,7 +62,7 @@ class Heard:
                 frames = {stream: stream.frames(log_energies) for stream in streams}
                 conditions[clip, version] = spectra.conditions(power)
                 for sums, background in zip(statistics, backgrounds, strict=True):
-                    sums[clip, version] = background.statistics(frames[background.stream])
+                    sums[clip, version] = background.statistics(frames[background.stream]).clamp_(-HALF, HALF)
 
         if len(clips) == 1:
             listen(0)

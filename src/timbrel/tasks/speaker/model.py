@@ -38,8 +38,8 @@ class SpeakerModel:
     def restore(cls, config: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         if config.get("format") != FORMAT_VERSION:
             raise BundleError(
-                f"This speaker model has format {config.get('format')}, and this release reads {FORMAT_VERSION}. "
-                "Retrain it, or use the release that made it."
+                f"This speaker model has format {config.get('format')}, and this release reads "
+                f"{FORMAT_VERSION}. Retrain it, or use the release that made it."
             )
         strangers = unpack(Strangers, config["strangers"], arrays)
         identifier = unpack(SYSTEMS[config["system"]][1], config["identifier"], arrays)
@@ -67,7 +67,7 @@ class SpeakerModel:
         return {"speaker": named, "nearest_speaker": nearest, "speaker_score": best}
 
     def enroll(self, name: str, features: Mapping[str, FeatureSet]) -> Self:
-        """With `name` known by these clips alone. Any voiceprint under that name, a corpus's too, is replaced."""
+        """With `name` known by these clips alone. An earlier voiceprint, a corpus's too, is replaced."""
         clips = sorted(features[self.views[0]], key=np.ndarray.tobytes)
         if not clips or name.strip().lower() in ("", UNKNOWN_SPEAKER):
             raise TrainingError(
@@ -89,7 +89,7 @@ class SpeakerModel:
         if not isinstance(self.identifier, Enrolling):
             raise TrainingError(
                 f"System {self.system} has its speakers built in, so it cannot enrol or forget one. "
-                "Set tasks.speaker.model.system to adapted-cascade or gmm-ubm, or change the corpus and retrain."
+                "Set tasks.speaker.model.system to adapted-cascade or gmm-ubm, and retrain."
             )
         kept = [index for index, speaker in enumerate(self.roster) if speaker != name]
         return [self.roster[index] for index in kept], self.identifier.keeping(kept)

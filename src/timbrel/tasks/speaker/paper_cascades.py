@@ -29,7 +29,7 @@ class Tags:
         return np.maximum.reduceat(np.concatenate(self.likelihoods(clips)), self.first_tags, 1)
 
     def likelihoods(self, clips: Clips, segment_frames: int | None = None) -> Rows:
-        """`[segments, tags]` for each clip: the mean log-likelihood of a frame, less its mean over the tags."""
+        """`[segments, tags]` for each clip: a frame's mean log-likelihood, centred over the tags."""
         mixtures, rows = self.mixtures.to(device()), []
         for clip in track(clips, "tag scores"):
             length = min(segment_frames or len(clip), len(clip))

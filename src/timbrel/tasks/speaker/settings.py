@@ -42,7 +42,7 @@ class PaperSettings(Settings):
 
     mixtures: int = Field(8, ge=1, le=256)
     """Gaussians in each tag, which is fitted to one speaker in one emotion alone."""
-    segment_frames: int = Field(64, ge=16, le=1024, multiple_of=16)
+    segment_frames: int = Field(32, ge=16, le=1024, multiple_of=16)
     """The 10 ms frames in a segment. Segments overlap by half."""
     channels: int = Field(32, ge=1, le=512)
     """Filters in each convolution layer of `gmm-cnn`."""
@@ -54,7 +54,7 @@ class PaperSettings(Settings):
 
 class SpeakerSettings(ModelSettings):
     system: System = DEFAULT_SYSTEM
-    """The identification system: Timbrel's own, a GMM-UBM, the paper's two cascades, or its four baselines."""
+    """The system: Timbrel's own, a GMM-UBM, the paper's two cascades, or its four baselines."""
     mixtures: int = Field(64, ge=1, le=512)
     """Gaussians in a background model of `adapted-cascade` or `gmm-ubm`."""
     relevance: float = Field(4, gt=0, le=1000)

@@ -59,7 +59,7 @@ class Workshop:
         speakers, roster = pd.factorize(rows["speaker"], sort=True)
         if len(roster) < 2:
             raise TrainingError(
-                f"Identifying speakers needs training clips of two or more; found {list(roster)}. Add a speaker."
+                f"Training needs clips of two or more speakers; found {list(roster)}. Add a speaker."
             )
         emotions, sentences = (pd.factorize(rows[column], sort=True)[0] for column in ("emotion", "sentence"))
         clips, noise = frames_of(data, view, rows), list(data.noise.get(view, []))

@@ -1,0 +1,83 @@
+"""Test clips with interference mixed into their waveforms."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from timbrel import audio
+from timbrel.errors import AudioError
+from timbrel.features.extraction import compute
+from timbrel.features.feature_set import FeatureSet
+from timbrel.parallel import on_all_cores
+from timbrel.progress import track
+from timbrel.tasks.interface import Dataset
+
+SPEECH_TO_INTERFERENCE = 2
+"""The paper's 2:1, read as amplitudes: 6 dB."""
+TALKERS = 8
+BABBLE_SECONDS = 30
+
+
+def recorded(files: Iterable[Path]) -> np.ndarray:
+    """Recordings end to end, each at the same level."""
+    parts = []
+    for file in files:
+        try:
+            parts.append(audio.load(file))
+            if audio.is_silent(parts[-1]):
+                raise AudioError("it is silent. Remove it from the interference folder.")
+        except AudioError as error:
+            raise AudioError(f"{file}: {error}") from None
+    return np.concatenate([part / _level(part) for part in parts])
+
+
+def babble(clips: pd.DataFrame, root: Path, seed: int) -> np.ndarray:
+    """Several of the corpus's speakers at once, backwards so that no clip meets a copy of itself."""
+    drawn = clips.sample(TALKERS * 10, replace=True, random_state=seed)
+    talk = [
+        samples[::-1] / _level(samples) for _, rows in drawn.groupby("file") for samples in _load(rows, root)
+    ]
+    order = np.random.default_rng(seed).permutation(len(talk)).reshape(TALKERS, -1)
+    length = BABBLE_SECONDS * audio.SAMPLE_RATE
+    return np.sum([np.resize(np.concatenate([talk[turn] for turn in turns]), length) for turns in order], 0)
+
+
+def mix(speech: np.ndarray, interference: np.ndarray, start: int) -> np.ndarray:
+    noise = interference.take(start + np.arange(len(speech)), mode="wrap")
+    return speech + noise * np.float32(_level(speech) / _level(noise) / SPEECH_TO_INTERFERENCE)
+
+
+def interfered(
+    clips: pd.DataFrame, root: Path, interference: np.ndarray, views: list[str], seed: int
+) -> Dataset:
+    """`clips`, each mixed with its own stretch of `interference`."""
+    starts = np.random.default_rng(seed).integers(len(interference), size=len(clips))
+    files = [rows for _, rows in clips.sort_values("id").assign(offset=starts).groupby("file")]
+
+    def features_of(rows: pd.DataFrame) -> list[list[np.ndarray]]:
+        mixed = (
+            mix(speech, interference, start)
+            for speech, start in zip(_load(rows, root), rows["offset"], strict=True)
+        )
+        return [[compute(view, samples) for view in views] for samples in mixed]
+
+    found = [
+        clip
+        for file in track(on_all_cores(features_of, files), "mixing", len(files), "file")
+        for clip in file
+    ]
+    ids = [clip for rows in files for clip in rows["id"]]
+    sets = {view: FeatureSet.of(ids, [clip[index] for clip in found]) for index, view in enumerate(views)}
+    return Dataset(clips, sets)
+
+
+def _load(rows: pd.DataFrame, root: Path) -> list[np.ndarray]:
+    """The clips of one file."""
+    samples = audio.load(root / rows["file"].iloc[0])
+    return [audio.cut(samples, start, end) for start, end in zip(rows["start"], rows["end"], strict=True)]
+
+
+def _level(samples: np.ndarray) -> float:
+    return max(float(samples.std()), 1e-9)

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+from timbrel.models.open_set import Strangers, equal_error_rate, named_at, top_k_accuracy
+
+SCORES = np.array([[3.0, 2, 1], [3, 2, 1], [1, 2, 9], [5, 0, 0]])
+SPEAKERS = np.array([0, 1, 2, -1])
+
+
+def test_top_k_counts_a_speaker_off_the_roster_as_wrong():
+    assert [top_k_accuracy(SPEAKERS, SCORES, k) for k in (1, 2, 5)] == [0.5, 0.75, 0.75]
+
+
+def test_naming_needs_the_right_speaker_and_a_score_above_the_strangers():
+    assert [named_at(SPEAKERS, SCORES, np.linspace(0, 5, 101), rate) for rate in (0.05, 0.5)] == [0.25, 0.5]
+
+
+@pytest.mark.parametrize("gap", [0, 2, 40])
+def test_equal_error_rate_of_two_gaussians(gap):
+    scores = np.random.default_rng(0).normal(size=(20_000, 3)) + [gap, 0, 0]  # noqa: RUF005
+    assert equal_error_rate(np.zeros(20_000, int), scores) == pytest.approx(norm.cdf(-gap / 2), abs=0.01)
+
+
+@pytest.mark.parametrize("roster", [2, 10, 40])
+def test_the_threshold_keeps_its_rate_as_the_roster_changes(roster):
+    random = np.random.default_rng(0)
+    threshold = Strangers.of(random.normal(size=(50_000, 10)).max(1), 10).threshold(0.05, roster)
+    assert (random.normal(size=(50_000, roster)).max(1) > threshold).mean() == pytest.approx(0.05, abs=0.007)
+
+
+def test_a_rate_of_one_rejects_nobody():
+    assert Strangers.of(np.arange(5.0), 3).threshold(1, 3) == -np.inf

@@ -1,0 +1,188 @@
+"""One contract for every system, and the awkward corpora that each must train on or refuse."""
+
+import json
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import ValidationError
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.preprocessing import scale
+from sklearn.svm import SVC
+
+from timbrel.errors import BundleError, TrainingError
+from timbrel.features.feature_set import FeatureSet
+from timbrel.models import gmm
+from timbrel.models.dense_training import Recipe
+from timbrel.models.tag_convolution import TagConvolution
+from timbrel.tasks.interface import SCORE
+from timbrel.tasks.speaker import task
+from timbrel.tasks.speaker.model import SpeakerModel
+from timbrel.tasks.speaker.paper_cascades import segment_starts
+from timbrel.tasks.speaker.settings import SpeakerSettings, System, view_of
+from timbrel.tasks.speaker.systems import fit_identifier
+from timbrel.tasks.speaker.workshop import Workshop
+
+SYSTEMS = get_args(System)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def brief_training():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("timbrel.tasks.speaker.paper_network.FEWEST_STEPS", 100)
+        yield
+
+
+@pytest.fixture(scope="module", params=SYSTEMS)
+def settings(request, small):
+    return small.changed({"system": request.param, "learning_rate": 0.005})
+
+
+@pytest.fixture(scope="module")
+def model(voices, settings):
+    return SpeakerModel.fit(voices[0], settings, 0)
+
+
+def features(model, data):
+    return {view: data.features(view) for view in model.views}
+
+
+def test_it_names_most_clips_of_an_unseen_sentence(model, voices):
+    decided = model.decide(model.scores(features(model, voices[1])))
+    assert list(decided) == ["speaker", "nearest_speaker", "speaker_score"]
+    assert (decided["nearest_speaker"] == voices[1].clips["speaker"]).mean() > 0.5
+
+
+def test_a_clip_scores_the_same_alone(model, voices):
+    together = model.scores(features(model, voices[1]))
+    alone = model.scores(features(model, voices[1].where(voices[1].clips.index == 5)))
+    np.testing.assert_allclose(alone[0], together[5], atol=1e-3)
+
+
+def test_it_survives_json_and_arrays(model, voices):
+    config, arrays = model.state()
+    restored = task.restore(json.loads(json.dumps(config, allow_nan=False)), arrays)
+    test = features(model, voices[1])
+    np.testing.assert_allclose(restored.scores(test), model.scores(test), atol=1e-5)
+    assert restored.threshold == model.threshold and restored.state()[0] == config
+    with pytest.raises(BundleError, match="format 99"):
+        task.restore(config | {"format": 99}, arrays)
+
+
+def test_row_order_changes_nothing(model, voices, settings):
+    shuffled = replace(voices[0], clips=voices[0].clips.sample(frac=1, random_state=0))
+    again = SpeakerModel.fit(shuffled, settings, 0).state()[1]
+    for name, array in model.state()[1].items():
+        np.testing.assert_array_equal(again[name], array, name)
+
+
+def test_it_enrols_or_says_that_it_cannot(model, voices):
+    clips = features(model, voices[0].where(voices[0].clips["speaker"] == "s02"))
+    if model.system not in ("adapted-cascade", "gmm-ubm"):
+        for change in (lambda: model.enroll("Ada", clips), lambda: model.forget("s02")):
+            with pytest.raises(TrainingError, match="cannot enrol or forget"):
+                change()
+        return
+    renamed = model.forget("s02").enroll("Ada", clips)
+    nearest = renamed.decide(renamed.scores(features(model, voices[1])))["nearest_speaker"]
+    assert set(nearest[voices[1].clips["speaker"] == "s02"]) == {"Ada"}
+
+
+def test_a_trial_reports_its_final_score(voices, settings):
+    points = []
+    result = task.objective(voices[0], 0)(settings, lambda step, values: points.append(values))
+    assert result.scores["speaker"] == points[-1][SCORE] and result.metrics["dev_accuracy"] > 0.4
+
+
+def awkward(data):
+    """No sentences. One speaker has one clip of three frames, one lacks an emotion, and one has none."""
+    clips = data.clips.assign(sentence="")
+    lone = clips["id"][clips["speaker"] == "s01"].iloc[0]
+    clips = clips[(clips["speaker"] != "s01") | (clips["id"] == lone)]
+    clips = clips[(clips["speaker"] != "s02") | (clips["emotion"] != "angry")]
+    clips.loc[clips["speaker"] == "s03", "emotion"] = ""
+    sets = {
+        view: FeatureSet.of(
+            full.ids,
+            [rows[30:33] if clip == lone else rows for clip, rows in zip(full.ids, full, strict=True)],
+        )
+        for view, full in data.feature_sets.items()
+    }
+    return replace(data, clips=clips, feature_sets=sets)
+
+
+def test_an_awkward_corpus_trains(voices, settings):
+    workshop = Workshop.of(awkward(voices[0]), view_of(settings.system), 0)
+    scores = fit_identifier(workshop, settings).scores(list(voices[1].features(view_of(settings.system))))
+    assert np.isfinite(scores).all()
+    assert (np.array(workshop.roster)[scores.argmax(1)] == voices[1].clips["speaker"]).mean() > 0.4
+
+
+@pytest.mark.parametrize(("speakers", "copies"), [(2, 2), (3, 0)])
+def test_a_tiny_corpus_without_emotions_trains_and_evaluates(voices, small, speakers, copies):
+    def tiny(data):
+        clips = data.clips[data.clips["speaker"] <= f"s0{speakers}"].groupby("speaker").head(2)
+        return replace(data, clips=clips.assign(emotion="").reset_index(drop=True))
+
+    development, test = map(tiny, voices)
+    settings = {"speaker": small.changed({"mixtures": 512, "noise.copies": copies})}
+    models = task.train(development, settings, 0, lambda *_: None)
+    predictions = pd.DataFrame(
+        models["speaker"].decide(models["speaker"].scores(features(models["speaker"], test)))
+    )
+    evaluation = task.evaluate(models, predictions, development, test, settings, 0)
+    assert (
+        np.isfinite(list(evaluation.metrics.values())).all()
+        and evaluation.tables["accuracy_by_emotion"].empty
+    )
+    assert ("test_false_accept_rate" in evaluation.metrics) == (speakers > 2)
+
+
+def test_hopeless_corpora_are_refused_with_the_reason(voices, small):
+    data, speaker = voices[0], voices[0].clips["speaker"]
+    for rows, system, reason in [
+        (speaker == "s01", "adapted-cascade", "two or more speakers"),
+        (~speaker.duplicated(), "adapted-cascade", "one training clip"),
+        (speaker <= "s02", "gmm", "three or more speakers"),
+    ]:
+        with pytest.raises(TrainingError, match=reason):
+            SpeakerModel.fit(data.where(rows), small.changed({"system": system}), 0)
+
+
+def test_later_trials_reuse_the_gmm_statistics(voices, small, monkeypatch):
+    trial = task.objective(voices[0], 0)
+    first = trial(small, lambda *_: None)
+    monkeypatch.delattr(gmm, "statistics")
+    trial(small.changed({"depth": 1, "relevance": 9}), lambda *_: None)
+    assert trial(small, lambda *_: None) == first
+    with pytest.raises(AttributeError, match="statistics"):
+        trial(small.changed({"mixtures": 4}), lambda *_: None)
+
+
+def test_the_stored_svm_equals_scikit_learn(voices):
+    workshop = Workshop.of(voices[0], "mfcc", 0)
+    pooled = scale([np.concatenate([clip.mean(0), clip.std(0)]).astype(float) for clip in workshop.clips])
+    expected = (
+        OneVsRestClassifier(SVC(C=10, gamma="auto")).fit(pooled, workshop.speakers).decision_function(pooled)
+    )
+    scores = fit_identifier(workshop, SpeakerSettings(system="svm")).scores(workshop.clips)
+    np.testing.assert_allclose(scores, expected, atol=5e-3)
+
+
+def test_pretraining_teaches_the_encoder_to_rebuild_segments():
+    levels = np.random.default_rng(0).normal(size=(256, 1, 3)).astype(np.float32)
+    network = TagConvolution.start(3, 16, 16, [2, 8, 2], seed=0)
+    before = network.encoder[0][0].detach().clone()
+    errors = network.pretrain(levels.repeat(16, 1), Recipe(epochs=12, batch_size=32, learning_rate=0.005), 0)
+    assert errors[-1] < errors[0] / 5 and not before.equal(network.encoder[0][0])
+
+
+def test_segments_overlap_by_half_and_cover_the_clip():
+    assert [segment_starts(frames, 32) for frames in (10, 32, 70)] == [[0], [0], [0, 16, 32, 38]]
+
+
+def test_a_reversed_noise_range_is_refused():
+    with pytest.raises(ValidationError, match="above highest_snr"):
+        SpeakerSettings(noise={"lowest_snr": 20})
