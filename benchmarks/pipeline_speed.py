@@ -1,0 +1,191 @@
+"""The whole product on real speech: commands, tracking, trials, serving and the timeline."""
+
+import argparse
+import contextlib
+import io
+import shutil
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+import numpy as np
+import opensmile
+import pandas as pd
+import psutil
+import soundfile
+
+from timbrel import audio
+from timbrel.pipeline import search
+from timbrel.project import Project
+from timbrel.records import load_records
+from timbrel.report.tables import markdown
+from timbrel.tracking.store import Store
+
+
+def run(folder: Path, *command: object) -> tuple[float, float, str]:
+    """Seconds, the peak memory of the largest process in MB, and standard output."""
+    with tempfile.TemporaryFile("w+") as out:
+        started, peak = time.perf_counter(), 0
+        process = psutil.Popen(list(map(str, command)), cwd=folder, stdout=out, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, *(each.memory_info().rss for each in [process, *process.children(True)]))
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(0.2)
+        seconds = time.perf_counter() - started
+        if process.returncode:
+            raise SystemExit(f"{command} failed in {folder}")
+        out.seek(0)
+        return seconds, peak / 2**20, out.read()
+
+
+def new_project(folder: Path, *corpora: Path) -> Project:
+    """`corpora` are those of the attributes and the speaker task."""
+    run(folder.parent, "timbrel", "init", folder)
+    text = (folder / "params.yaml").read_text()
+    for corpus in corpora:
+        text = text.replace("corpus: demo", f"corpus: {corpus.resolve()}", 1)
+    (folder / "params.yaml").write_text(text)
+    return Project(folder)
+
+
+def row(work: str, peer: str, ours: float, theirs: float, unit: str, quality: str) -> dict:
+    keys = ("work", "peer", "ours", "theirs", "unit", "ratio", "quality")
+    return dict(zip(keys, (work, peer, ours, theirs, unit, theirs / ours, quality), strict=True))
+
+
+def search_rows(project: Project, task: str) -> list[dict]:
+    """Runs the search stage again into empty stores, with a clock around every call into tracking."""
+    for store in ("mlflow.db", ".timbrel/optuna.db"):
+        (project.root / store).unlink()
+    spent, send = [], Store.send
+
+    def timed_send(store: Store, records: list) -> None:
+        started = time.perf_counter()
+        send(store, records)
+        spent.append(time.perf_counter() - started)
+
+    Store(project).experiment_id(project.experiment(task))  # creating the store happens once in a project
+    Store.send = timed_send
+    started = time.perf_counter()
+    search.run(project, task)
+    total = time.perf_counter() - started
+    Store.send = send
+    _, *trials = load_records(project.outputs(task).search_runs)
+    logged = Store(project).client.search_runs([Store(project).experiment_id(project.experiment(task))])
+    quality = f"{sum(spent) / total:.1%} of the search; {len(logged)} runs logged for {len(trials)} trials"
+    return [row(f"Tracking in the {task} search", "the whole search", sum(spent), total, "s", quality)]
+
+
+def reuse_row(project: Project, task: str) -> dict:
+    from timbrel.pipeline.data import read_dataset
+    from timbrel.tasks.interface import get_task
+
+    settings, seconds, scores = project.task(task).start(), [], []
+    objective = get_task(task).objective(read_dataset(project.outputs(task), "development"), 0)
+    for trial in (settings, settings.changed({"depth": settings.depth + 1})):
+        started = time.perf_counter()
+        scores.append(statistics.fmean(objective(trial, lambda *_: None).scores.values()))
+        seconds.append(time.perf_counter() - started)
+    quality = f"dev scores {scores[0]:.3f} and {scores[1]:.3f}"
+    return row(f"A {task} trial that adds a layer", "the first trial", seconds[1], seconds[0], "s", quality)
+
+
+def serving_row(project: Project, corpus: Path) -> dict:
+    clips = [audio.load(path) for path in audio.find_audio([corpus])]
+    clips = [clip[: 3 * audio.SAMPLE_RATE] for clip in clips if len(clip) >= 3 * audio.SAMPLE_RATE][:60]
+    smile, ours, theirs = opensmile.Smile(opensmile.FeatureSet.IS13), [], []
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    server = subprocess.Popen(
+        ["timbrel", "serve", "--port", str(port)], cwd=project.root, stderr=subprocess.DEVNULL
+    )
+    try:
+        web = httpx.Client(base_url=f"http://127.0.0.1:{port}", transport=httpx.HTTPTransport(retries=8))
+        for clip in clips:
+            soundfile.write(upload := io.BytesIO(), clip, audio.SAMPLE_RATE, format="WAV")
+            started = time.perf_counter()
+            answer = web.post("/predict", files={"audio": upload.getvalue()}).raise_for_status().json()
+            served = time.perf_counter()
+            smile.process_signal(clip, audio.SAMPLE_RATE)
+            ours.append(1000 * (served - started))
+            theirs.append(1000 * (time.perf_counter() - served))
+    finally:
+        server.terminate()
+    quality = f"median of {len(clips)} clips over HTTP; {len(answer['models'])} models answered"
+    return row(
+        "One served 3 s clip", "one openSMILE call", *map(statistics.median, (ours, theirs)), "ms", quality
+    )
+
+
+def timeline_check(project: Project, scratch: Path) -> tuple[str, float, float, str]:
+    """An hour of test clips in random order, with pauses of 0 to 0.6 s."""
+    clips = pd.read_parquet(project.outputs("speaker").test)
+    random, turns = np.random.default_rng(0), []
+    with soundfile.SoundFile(scratch / "hour.wav", "w", audio.SAMPLE_RATE, 1) as file:
+        while file.frames < 3600 * audio.SAMPLE_RATE:
+            clip, start = clips.iloc[random.integers(len(clips))], file.frames
+            file.write(audio.load(project.corpus("speaker") / clip["file"]))
+            turns.append((start / audio.SAMPLE_RATE, file.frames / audio.SAMPLE_RATE, clip["speaker"]))
+            file.write(np.zeros(int(random.uniform(0, 0.6) * audio.SAMPLE_RATE)))
+    seconds, memory, out = run(project.root, "timbrel", "predict", "--timeline", scratch / "hour.wav")
+    found = pd.read_csv(io.StringIO(out), dtype={"speaker": str})[["start", "end", "speaker"]].to_numpy()
+    truth, named = np.full((2, 370_000), "", object)
+    for grid, spans in ((truth, turns), (named, found)):
+        for start, end, speaker in spans:
+            grid[round(start * 100) : round(end * 100)] = speaker
+    right = np.mean((truth == named)[truth != ""])
+    return (
+        "predict --timeline, one hour",
+        seconds,
+        memory,
+        f"right speaker for {right:.1%} of the clips' time",
+    )
+
+
+def command_rows(project: Project, corpora: Path, scratch: Path) -> list[tuple]:
+    many = audio.find_audio([corpora / "cremad"])[:1000]
+    demo = new_project(scratch / "demo")
+    commands = {
+        "--help": (scratch, "timbrel", "--help"),
+        "dvc repro, the demo": (demo.root, "dvc", "repro"),
+        "dvc repro, nothing to do": (project.root, "dvc", "repro"),
+        "check, EmoDB": (scratch, "timbrel", "check", (corpora / "emodb").resolve()),
+        "check, CREMA-D": (scratch, "timbrel", "check", (corpora / "cremad").resolve()),
+        "predict, one file": (project.root, "timbrel", "predict", many[0].resolve()),
+        "predict, 1,000 files": (project.root, "timbrel", "predict", *(path.resolve() for path in many)),
+    }
+    run(project.root, "dvc", "repro")
+    run(*commands["predict, one file"])
+    rows = [(name, *run(*command)[:2], "") for name, command in commands.items()]
+    rows.append(timeline_check(project, scratch))
+    enroll = ("timbrel", "enroll", "newcomer", *(path.resolve() for path in many[:5]))
+    return [*rows, ("enroll, five clips", *run(project.root, *enroll)[:2], "")]
+
+
+def measure(corpora: Path) -> list[dict]:
+    """Returns the rows that have a peer, and prints the commands' times."""
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        project = new_project(scratch / "real", corpora / "emotale", corpora / "emodb")
+        *cost, summary = run(project.root, "dvc", "repro")
+        print(summary[summary.index("\nModel ") : summary.index("Report:")], file=sys.stderr)
+        rows = [serving_row(project, corpora / "emodb")]
+        timed = [("dvc repro, EmoTale and EmoDB", *cost, ""), *command_rows(project, corpora, scratch)]
+        print(markdown(pd.DataFrame(timed, columns=["command", "seconds", "peak MB", "check"])))
+        shutil.rmtree(project.root / "enrolments")
+        for task in project.tasks:
+            rows += [*search_rows(project, task), reuse_row(project, task)]
+        return rows
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", type=Path, help="a folder that holds emodb, emotale and cremad")
+    print(markdown(pd.DataFrame(measure(parser.parse_args().corpora))))

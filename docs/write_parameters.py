@@ -1,0 +1,75 @@
+"""Writes parameters.md from the settings classes. A test fails when the two differ."""
+
+import json
+import typing
+from pathlib import Path
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from timbrel.params import Params, sections
+
+PAGE = Path(__file__).with_name("parameters.md")
+INTRODUCTION = """\
+# Parameters
+
+Every setting of `params.yaml`. One that is left out keeps its default, and an unknown or out-of-range one
+stops the run before any work. DVC needs `project`, `seed` and each task's `corpus`, `data`, `model` and
+`search` to be present; a section may be `{}`.
+
+The search varies the `model` settings that `search.space` names, so the values written for them are only the
+first trial. To train exactly what you wrote, set `search.trials` to 0. To try a value without editing the file:
+
+```sh
+dvc exp run -S tasks.attributes.search.trials=0 -S tasks.attributes.model.depth=4
+```
+
+Put `+` before a key that `params.yaml` does not hold yet.
+"""
+BOUNDS = {"gt": "over", "ge": "from", "lt": "under", "le": "up to"}
+
+
+def allowed(field: FieldInfo) -> str:
+    if typing.get_origin(field.annotation) is typing.Literal:
+        return ", ".join(f"`{choice}`" for choice in typing.get_args(field.annotation))
+    bounds = [(word, getattr(rule, name, None)) for rule in field.metadata for name, word in BOUNDS.items()]
+    return " ".join(f"{word} {value}" for word, value in bounds if value is not None)
+
+
+def rows(section: type[BaseModel]) -> list[str]:
+    nested = {prefix.partition(".")[0] for prefix, _ in sections(section)}
+    return [
+        f"| `{name}` | {default(field)} | {allowed(field)} | {' '.join(field.description.split())} |"
+        for name, field in section.model_fields.items()
+        if name not in nested and name != "front_end"
+    ]
+
+
+def default(field: FieldInfo) -> str:
+    return "" if field.is_required() else f"`{json.dumps(field.get_default(call_default_factory=True))}`"
+
+
+def page() -> str:
+    prefixes: dict[type[BaseModel], list[str]] = {}
+    for prefix, section in sections(Params):
+        prefixes.setdefault(section, []).append(prefix.rstrip("."))
+    parts = [INTRODUCTION]
+    for section, names in prefixes.items():
+        if lines := rows(section):
+            title = " and ".join(f"`{name}`" for name in names if name) or "The project"
+            parts.append(
+                "\n".join(
+                    [
+                        f"## {title}\n",
+                        "| Key | Default | Allowed | Meaning |",
+                        "|---|---|---|---|",
+                        *lines,
+                        "",
+                    ]
+                )
+            )
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), "utf-8")
