@@ -25,9 +25,9 @@ from timbrel.project import Project
 from timbrel.studies.speaker_interference import interfered, recorded
 from timbrel.tasks.interface import Dataset
 from timbrel.tasks.speaker.evaluation import columns_of, ranking_metrics, stranger_metrics
+from timbrel.tasks.speaker.folds import stand_ins
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.settings import SpeakerSettings, view_of
-from timbrel.tasks.speaker.systems import last_third
 from timbrel.tasks.speaker.workshop import frames_of
 
 CACHE = Project(Path(__file__).resolve().parent.parent).cache
@@ -57,8 +57,10 @@ def closed_set(model: SpeakerModel, test: Dataset) -> Rows:
     yield "named, not unknown", np.mean(model.decide(scores)["speaker"] == test.clips["speaker"].to_numpy())
 
 
-def open_set(development: Dataset, test: Dataset, strangers: np.ndarray, seed: int) -> Rows:
-    model = SpeakerModel.fit(development.where(~development.clips["speaker"].isin(strangers)), DEFAULTS, seed)
+def open_set(
+    development: Dataset, test: Dataset, strangers: np.ndarray, settings: SpeakerSettings, seed: int
+) -> Rows:
+    model = SpeakerModel.fit(development.where(~development.clips["speaker"].isin(strangers)), settings, seed)
     yield from stranger_metrics(model, test, strangers).items()
     for name in strangers:
         model = model.enroll(
@@ -94,10 +96,11 @@ def conditions(corpus: Path, noise_folder: Path, seed: int) -> Iterator[tuple[st
     )
     yield "noise at 6 dB, training noise named", in_noise(model, noisy, noise)
 
-    strangers = last_third(development.clips["speaker"])
-    yield "last third as strangers", open_set(development, test, strangers, seed)
-    every_third = np.unique(development.clips["speaker"])[1::3]
-    yield "every third speaker as strangers", open_set(development, test, every_third, seed)
+    interleaved = DEFAULTS.changed({"strangers": "interleaved"})
+    latest, every_third = (stand_ins(development.clips["speaker"], each) for each in (DEFAULTS, interleaved))
+    yield "last third as strangers", open_set(development, test, latest, DEFAULTS, seed)
+    yield "every third as strangers", open_set(development, test, every_third, DEFAULTS, seed)
+    yield "the same, strangers: interleaved", open_set(development, test, every_third, interleaved, seed)
 
 
 def main() -> None:

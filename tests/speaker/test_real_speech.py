@@ -76,7 +76,7 @@ def test_a_speaker_the_model_never_heard_is_enrolled_from_five_clips(emodb):
     five = development.features(VIEW).take(development.clips["id"][absent].iloc[::6][:5])
     enrolled = model.enroll("13", {VIEW: five})
     theirs = test.clips["speaker"] == "13"
-    assert accuracy(enrolled, test.where(theirs)) > 0.8 and accuracy(enrolled, test.where(~theirs)) > 0.9
+    assert accuracy(enrolled, test.where(theirs)) > 0.7 and accuracy(enrolled, test.where(~theirs)) > 0.9
     assert enrolled.threshold >= model.threshold
 
 

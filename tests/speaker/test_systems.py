@@ -19,6 +19,7 @@ from timbrel.models.dense_training import Recipe
 from timbrel.models.tag_convolution import TagConvolution
 from timbrel.tasks.interface import SCORE
 from timbrel.tasks.speaker import task
+from timbrel.tasks.speaker.folds import make_folds, stand_ins
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.paper_cascades import segment_starts
 from timbrel.tasks.speaker.settings import SpeakerSettings, System, view_of
@@ -181,6 +182,19 @@ def test_pretraining_teaches_the_encoder_to_rebuild_segments():
 
 def test_segments_overlap_by_half_and_cover_the_clip():
     assert [segment_starts(frames, 32) for frames in (10, 32, 70)] == [[0], [0], [0, 16, 32, 38]]
+
+
+@pytest.mark.parametrize(("strangers", "expected"), [("latest", "fg"), ("interleaved", "cf")])
+def test_no_fold_learns_from_its_strangers_or_its_sentences(voices, strangers, expected):
+    settings, workshop = SpeakerSettings(strangers=strangers), Workshop.of(voices[0], "spectra", 0)
+    assert "".join(stand_ins(pd.Series(list("gfedcbaa")), settings)) == expected
+    folds = make_folds(workshop, settings)
+    assert (sum(fold.strangers for fold in folds) == 1).all() and (
+        sum(~fold.enrolled for fold in folds) == 1
+    ).all()
+    for fold in folds:
+        assert not set(workshop.speakers[fold.teaching]) & set(workshop.speakers[fold.strangers])
+        assert not set(workshop.sentences[fold.enrolled]) & set(workshop.sentences[~fold.enrolled])
 
 
 def test_a_reversed_noise_range_is_refused():

@@ -23,7 +23,7 @@ class NoiseBank:
 
     stretches: np.ndarray
     """`[stretches, frames, bands]` log energies."""
-    snr_range: Sequence[float]
+    snr_range: tuple[float, float]
     """In decibels."""
     copies: int
     """How many noisy copies a clip gets."""
@@ -33,7 +33,7 @@ class NoiseBank:
         cls,
         speech: Sequence[np.ndarray],
         recorded: Sequence[np.ndarray],
-        snr_range: Sequence[float],
+        snr_range: tuple[float, float],
         copies: int,
         seed: int,
     ) -> Self:
@@ -41,7 +41,7 @@ class NoiseBank:
         random = np.random.default_rng(seed)
 
         def piece_of(clips: Sequence[np.ndarray]) -> np.ndarray:
-            power = spectra.energies(clips[random.integers(len(clips))])
+            power = spectra.energies(clips[int(random.integers(len(clips)))])
             piece = _looped(power, STRETCH_FRAMES, random)
             return piece / spectra.loudness(piece)
 

@@ -32,7 +32,7 @@ class Stream:
     loud_frames: bool = False
     """Whether frames count by their loudness, which leaves out those that noise fills."""
     learns_noise: bool = True
-    """Whether noisy copies count as a speaker's variation. That helps in noise, and costs a little without."""
+    """Whether noisy copies count as a speaker's variation. It helps in noise, at a small cost without."""
 
     def frames(self, log_energies: np.ndarray) -> Tensor:
         bands = log_energies[:, spectra.COLUMNS[self.resolution]]

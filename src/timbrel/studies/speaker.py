@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from timbrel.audio import find_audio
+from timbrel.corpus.manifest import data_hash
 from timbrel.errors import SettingsError
 from timbrel.files import hash_bytes, hash_file, hash_json
 from timbrel.fingerprint import fingerprint
@@ -42,9 +43,7 @@ def conduct(project: Project, systems: Sequence[System], interference: Path | No
     noise = recorded(noise_files) if noise_files else babble(test.clips, root, seed)
     tests = {"test": test, "test_distorted": interfered(test.clips, root, noise, views, seed)}
 
-    tags = lineage_tags(
-        project, TASK, hash_bytes(clips.to_csv(index=False).encode()), prepared.info.synthetic
-    )
+    tags = lineage_tags(project, TASK, data_hash(clips), prepared.info.synthetic)
     tags |= {"kind": "study", "interference": interference.resolve().name if interference else "babble"}
     training_noise = [recordings.ids for recordings in development.noise.values()]
     code = fingerprint(__name__, "timbrel.features.mfcc")

@@ -80,7 +80,7 @@ class _Evidence:
 
 
 def fit(workshop: Workshop, settings: SpeakerSettings, report: Report) -> AdaptedCascade:
-    key = settings.mixtures, settings.noise
+    key = settings.mixtures, settings.noise, settings.strangers
     heard = workshop.once("statistics", key, lambda: _listen(workshop, settings))
     weighed = workshop.once(
         "evidence", (key, settings.relevance), lambda: _weigh(workshop, heard, settings.relevance)
@@ -100,7 +100,7 @@ def fit(workshop: Workshop, settings: SpeakerSettings, report: Report) -> Adapte
 
 
 def _listen(workshop: Workshop, settings: SpeakerSettings) -> _Statistics:
-    noise, clips, seed, folds = settings.noise, workshop.clips, workshop.seed, make_folds(workshop)
+    noise, clips, seed, folds = settings.noise, workshop.clips, workshop.seed, make_folds(workshop, settings)
     recorded, snr_range = workshop.noise if noise.folder else [], (noise.lowest_snr, noise.highest_snr)
     bank = NoiseBank.make(clips, recorded, snr_range, noise.copies, seed)
     teachers = [clips]

@@ -11,9 +11,10 @@ from timbrel.models.open_set import equal_error_rate, named_at, top_k_accuracy
 from timbrel.progress import note
 from timbrel.tasks.interface import Dataset, Evaluation
 from timbrel.tasks.speaker.adapted_cascade import AdaptedCascade
+from timbrel.tasks.speaker.folds import stand_ins
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.settings import BASELINE_SYSTEM, SpeakerSettings, view_of
-from timbrel.tasks.speaker.systems import fit_identifier, last_third
+from timbrel.tasks.speaker.systems import fit_identifier
 from timbrel.tasks.speaker.workshop import Identifier, Workshop, frames_of
 
 
@@ -99,7 +100,7 @@ def _among_strangers(
     development: Dataset, test: Dataset, settings: SpeakerSettings, seed: int
 ) -> dict[str, float]:
     """The model has heard everyone, so a twin is trained without a third of the speakers."""
-    strangers = last_third(development.clips["speaker"])
+    strangers = stand_ins(development.clips["speaker"], settings)
     if test.clips["speaker"].isin(strangers).nunique() < 2:
         note(
             "False accepts are not measured: the test clips have too few speakers to spare some as strangers."

@@ -15,6 +15,7 @@ from timbrel.models.fusion import NOBODY, Fusion, Trials
 from timbrel.models.gallery import Gallery
 from timbrel.models.open_set import Strangers
 from timbrel.tasks.speaker.listening import Heard, Voices
+from timbrel.tasks.speaker.settings import SpeakerSettings
 from timbrel.tasks.speaker.workshop import Workshop
 
 FOLDS = 3
@@ -43,13 +44,28 @@ class Tried:
     """That the strangers were tried against."""
 
 
-def make_folds(workshop: Workshop) -> list[Fold]:
+def speaker_folds(count: int, settings: SpeakerSettings) -> np.ndarray:
+    """The fold of each of `count` speakers, in the order of their names.
+
+    Names mostly follow the order of recording. A run of them stands for people met at another time, and
+    every third for people recorded in the same sitting as someone enrolled, who are far harder to reject.
+    """
+    places = np.arange(count)
+    return places * FOLDS // count if settings.strangers == "latest" else places % FOLDS
+
+
+def stand_ins(speakers: pd.Series, settings: SpeakerSettings) -> np.ndarray:
+    """The names of the third of the speakers who stand for strangers. Two speakers can spare none."""
+    names = np.unique(speakers)
+    return names[speaker_folds(len(names), settings) == FOLDS - 1]
+
+
+def make_folds(workshop: Workshop, settings: SpeakerSettings) -> list[Fold]:
     speakers, sentence_folds = workshop.speakers, _sentence_folds(workshop)
-    # Names mostly follow the order of recording, so a run of them stands for people met at another time.
-    speaker_folds = speakers * FOLDS // len(workshop.roster)
+    by_speaker = speaker_folds(len(workshop.roster), settings)[speakers]
     folds = []
-    for fold in np.unique(speaker_folds):
-        enrolled, strangers = sentence_folds != fold, speaker_folds == fold
+    for fold in np.unique(by_speaker):
+        enrolled, strangers = sentence_folds != fold, by_speaker == fold
         can_spare = len(np.unique(speakers[enrolled & ~strangers])) > 1
         folds.append(Fold(enrolled, strangers, enrolled & ~strangers if can_spare else enrolled))
     return folds

@@ -81,7 +81,7 @@ def segment_starts(frames: int, length: int) -> list[int]:
 def fit_tags(workshop: Workshop, settings: SpeakerSettings, report: Report) -> Tags:
     def fit() -> Tags:
         cells, cell_of_clip = np.unique([workshop.speakers, workshop.emotions], axis=1, return_inverse=True)
-        members = (np.flatnonzero(cell_of_clip == cell) for cell in range(cells.shape[1]))
+        members = (np.flatnonzero(cell_of_clip == cell).tolist() for cell in range(cells.shape[1]))
         groups = [
             torch.from_numpy(np.concatenate([workshop.clips[clip] for clip in clips])) for clips in members
         ]

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 
-import numpy as np
-import pandas as pd
-
 from timbrel.errors import TrainingError
 from timbrel.models.open_set import Strangers
 from timbrel.tasks.interface import Dataset
 from timbrel.tasks.speaker import adapted_cascade, gmm_ubm, paper_baselines, paper_cascades
+from timbrel.tasks.speaker.folds import stand_ins
 from timbrel.tasks.speaker.settings import SpeakerSettings, System, view_of
 from timbrel.tasks.speaker.workshop import Identifier, Report, Workshop, frames_of, no_report
 
@@ -32,7 +30,10 @@ def strangers_for(identifier: Identifier, data: Dataset, settings: SpeakerSettin
     """Out-of-fold scores of strangers: the cascade's own, or those of a refit without some speakers."""
     if isinstance(identifier, adapted_cascade.AdaptedCascade):
         return identifier.strangers
-    absent, view = data.clips["speaker"].isin(last_third(data.clips["speaker"])), view_of(settings.system)
+    absent, view = (
+        data.clips["speaker"].isin(stand_ins(data.clips["speaker"], settings)),
+        view_of(settings.system),
+    )
     if not absent.any():
         raise TrainingError(
             f"System {settings.system} needs three or more speakers, so that one can stand for strangers. "
@@ -43,9 +44,3 @@ def strangers_for(identifier: Identifier, data: Dataset, settings: SpeakerSettin
         frames_of(data, view, data.clips[absent].sort_values("id"))
     )
     return Strangers.of(scores.max(1), len(workshop.roster))
-
-
-def last_third(speakers: pd.Series) -> np.ndarray:
-    """The speakers who stand for strangers, by the order of their names."""
-    names = np.unique(speakers)
-    return names[len(names) - len(names) // 3 :]

@@ -82,8 +82,10 @@ def frames_of(data: Dataset, view: str, rows: pd.DataFrame | None = None) -> Cli
 
 
 def relu_network(settings: SpeakerSettings, inputs: int, outputs: int) -> Design:
-    shape = {"depth": settings.depth, "width": settings.width}
-    return Design(inputs=inputs, outputs=outputs, activation="relu", normalisation="none", **shape)
+    depth, width = settings.depth, settings.width
+    return Design(
+        inputs=inputs, outputs=outputs, depth=depth, width=width, activation="relu", normalisation="none"
+    )
 
 
 def no_report(epoch: int, loss: float, dev_scores: np.ndarray | None) -> None:
