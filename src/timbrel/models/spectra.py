@@ -8,16 +8,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from timbrel.models.cepstra import mel, triangles
+from timbrel.models.cepstra import cosine_basis, mel, triangles
 
 HOP = 320
 NYQUIST = 8000
 PRE_EMPHASIS = 0.97
 POWER_FLOOR = 1e-12
 DYNAMIC_RANGE = 1e-8
+SHORT_CEPSTRA = 40
 LEAST_SPEECH_CONTRAST = 4.0
 
 Resolution = Literal["short", "long"]
+Cepstra = dict[Resolution, np.ndarray]
 
 
 class Analysis(NamedTuple):
@@ -61,9 +63,13 @@ def loudness(power: np.ndarray) -> float:
     return float((power.mean(0) / WHITE)[COLUMNS["long"]].mean())
 
 
-def logarithm(power: np.ndarray) -> np.ndarray:
-    """The inverse of `energies`, with a floor under bands that the recording leaves empty."""
-    return np.log(power + np.float32(DYNAMIC_RANGE / len(CENTRES)))
+def cepstra(power: np.ndarray) -> Cepstra:
+    """Of energies, with a floor under the bands that the recording leaves empty."""
+    logs = np.log(power + np.float32(DYNAMIC_RANGE / len(CENTRES)))
+    return {
+        "short": logs[:, COLUMNS["short"]] @ cosine_basis(SHORT.bands, SHORT_CEPSTRA),
+        "long": logs[:, COLUMNS["long"]] @ cosine_basis(LONG.bands, LONG.bands),
+    }
 
 
 def conditions(power: np.ndarray) -> tuple[float, float, float]:

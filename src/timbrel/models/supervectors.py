@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from timbrel.models import gmm, spectra
-from timbrel.models.cepstra import cosine_basis, deltas
+from timbrel.models import gmm
+from timbrel.models.cepstra import deltas
+from timbrel.models.spectra import Cepstra, Resolution
 
 EM_ITERATIONS = 10
 FRAMES_PER_MIXTURE = 500
@@ -23,9 +24,9 @@ ADDED_VARIANCE = 0.01
 class Stream:
     """One way of listening to a clip."""
 
-    resolution: spectra.Resolution
-    cepstra: int
+    resolution: Resolution
     deltas: int
+    """How many of the leading cepstra bring their slopes."""
     assigned_by: int
     """The leading cepstra that assign a frame to a Gaussian. Few follow the sound, not the voice."""
     mixtures: int
@@ -34,10 +35,11 @@ class Stream:
     learns_noise: bool = True
     """Whether noisy copies count as a speaker's variation. It helps in noise, at a small cost without."""
 
-    def frames(self, log_energies: np.ndarray) -> Tensor:
-        bands = log_energies[:, spectra.COLUMNS[self.resolution]]
-        static = bands @ cosine_basis(bands.shape[1], self.cepstra)
-        return torch.from_numpy(np.hstack([static, deltas(static[:, : self.deltas])]))
+    def frames(self, clip: Cepstra) -> Tensor:
+        static = clip[self.resolution]
+        return torch.from_numpy(
+            np.hstack([static, deltas(static[:, : self.deltas])]) if self.deltas else static
+        )
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Background:
     deviations: Tensor
 
     @classmethod
-    def fit(cls, stream: Stream, clips: Sequence[np.ndarray], seed: int) -> Self:
+    def fit(cls, stream: Stream, clips: Sequence[Cepstra], seed: int) -> Self:
         frames = torch.cat([stream.frames(clip) for clip in clips])
         frames = frames[:: max(1, len(frames) // (FRAMES_PER_MIXTURE * max(stream.mixtures, 16)))]
         leading = [frames[:, : stream.assigned_by]]
@@ -61,8 +63,9 @@ class Background:
         variances = (squares - means**2).clamp(min=1e-6) + ADDED_VARIANCE * frames.var(0, correction=0)
         return cls(stream, mixtures, means, variances.sqrt())
 
-    def statistics(self, frames: Tensor) -> Tensor:
+    def statistics(self, clip: Cepstra) -> Tensor:
         """`[K, columns + 1]`: the clip's summed offsets from each Gaussian, in deviations, and its count."""
+        frames = self.stream.frames(clip)
         weights = frames.new_ones(len(frames))
         if self.stream.loud_frames:
             level = frames[:, 0] - frames[:, 0].mean()

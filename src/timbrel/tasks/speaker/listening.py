@@ -25,10 +25,8 @@ HALF = torch.finfo(torch.float16).max
 
 def streams(mixtures: int) -> list[Stream]:
     """Three streams for the voice and two for the spectrum's fine structure. The first holds the tags."""
-    voice = partial(Stream, resolution="short", cepstra=40)
-    fine = partial(
-        Stream, resolution="long", cepstra=spectra.LONG.bands, deltas=0, assigned_by=12, mixtures=4
-    )
+    voice = partial(Stream, resolution="short")
+    fine = partial(Stream, resolution="long", deltas=0, assigned_by=12, mixtures=4)
     return [
         voice(deltas=40, assigned_by=40, mixtures=mixtures, learns_noise=False),
         voice(deltas=20, assigned_by=16, mixtures=mixtures),
@@ -54,15 +52,13 @@ class Heard:
         shapes = [(*versions, len(model.means), model.means.shape[1] + 1) for model in backgrounds]
         statistics = [torch.empty(shape, dtype=torch.float16) for shape in shapes]
         conditions = np.empty((*versions, 3), np.float32)
-        streams = {background.stream for background in backgrounds}
 
         def listen(clip: int) -> None:
             for version, power in enumerate(_versions(clips[clip], noise)):
-                log_energies = spectra.logarithm(power)
-                frames = {stream: stream.frames(log_energies) for stream in streams}
+                cepstra = spectra.cepstra(power)
                 conditions[clip, version] = spectra.conditions(power)
                 for sums, background in zip(statistics, backgrounds, strict=True):
-                    sums[clip, version] = background.statistics(frames[background.stream]).clamp_(-HALF, HALF)
+                    sums[clip, version] = background.statistics(cepstra).clamp_(-HALF, HALF)
 
         if len(clips) == 1:
             listen(0)
@@ -109,7 +105,7 @@ def fit_backgrounds(clips: Clips, mixtures: int, noise: NoiseBank, seed: int) ->
     pieces = [clip[max(len(clip) - PIECE_FRAMES, 0) // 2 :][:PIECE_FRAMES] for clip in shuffled]
     count = np.searchsorted(np.cumsum([len(piece) for piece in pieces]), BACKGROUND_FRAMES) + 1
     one_copy = replace(noise, copies=min(noise.copies, 1))
-    sample = [spectra.logarithm(power) for clip in pieces[:count] for power in _versions(clip, one_copy)]
+    sample = [spectra.cepstra(power) for clip in pieces[:count] for power in _versions(clip, one_copy)]
     return [Background.fit(stream, sample, seed + index) for index, stream in enumerate(streams(mixtures))]
 
 
