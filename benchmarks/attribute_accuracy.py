@@ -12,9 +12,12 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
+from ruamel.yaml import YAML
 
+from timbrel.corpus.manifest import data_hash
 from timbrel.corpus.prepare import prepare
 from timbrel.features.extraction import extract
+from timbrel.files import hash_json
 from timbrel.params import AttributeParams
 from timbrel.project import Project
 from timbrel.report.tables import markdown
@@ -36,10 +39,11 @@ def search_and_train(params: AttributeParams, seed: int, training: Dataset) -> d
     clips = training.clips.assign(split=["dev" if dev else "train" for dev in is_dev])
     training, best = Dataset(clips, training.feature_sets), {}
     if params.search.trials:
-        search = Search("fold", params.start(), params.space(), params.search, seed, "benchmark", {})
+        key = hash_json([data_hash(clips), params.model_dump(mode="json"), seed])
+        search = Search(key, params.start(), params.space(), params.search, seed, "benchmark", {})
         with tempfile.TemporaryDirectory() as state:
             best = run_search(
-                search, lambda: task.objective(training, seed), Path(state), lambda _: None
+                search, partial(task.objective, training, seed), Path(state), lambda _: None
             ).best
     settings = {
         target: params.start().changed(best[target].values if best else {}) for target in task.targets(clips)
@@ -61,6 +65,9 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--features", nargs="+", help="front ends, instead of those in params.yaml")
     parser.add_argument("--trials", type=int, help="instead of the number in params.yaml")
+    parser.add_argument(
+        "--model", type=YAML(typ="safe").load, help="changed settings, as in '{joint: false}'"
+    )
     parser.add_argument("--paper", action="store_true", help="the paper's recipe, without a search")
     parser.add_argument("--folds", type=int, default=6)
     parser.add_argument("--seed", type=int, default=0)
@@ -71,6 +78,7 @@ def main() -> None:
         written["features"] = arguments.features
     if arguments.trials is not None:
         written.setdefault("search", {})["trials"] = arguments.trials
+    written["model"] = written.get("model", {}) | (arguments.model or {})
     if arguments.paper:
         written |= {"model": PAPER, "search": {"trials": 0}}
     table = measure(arguments.corpus, AttributeParams(**written), arguments.folds, arguments.seed)

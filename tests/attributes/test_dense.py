@@ -1,3 +1,5 @@
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -114,6 +116,24 @@ def test_a_stack_too_large_for_memory_trains_in_parts_to_the_same_result():
     assert set(sizes) == {1, 2}
 
 
+def test_each_part_of_a_split_stack_is_freed_before_the_next(monkeypatch):
+    start, first_layers, alive = torch.optim.AdamW, [], []
+
+    def counted(*arguments, **options):
+        alive.append(sum(weights() is not None for weights in first_layers))
+        first_layers.append(weakref.ref(arguments[0][0]))
+        return start(*arguments, **options)
+
+    Training(DESIGN, RECIPE, ccc_loss, INPUTS, TARGETS, SEEDS).run()  # PyTorch's first optimiser lingers
+    monkeypatch.setattr(torch.optim, "AdamW", counted)
+    gc.disable()
+    try:
+        Training(DESIGN, RECIPE, ccc_loss, INPUTS, TARGETS, SEEDS, memory=1).run()
+    finally:
+        gc.enable()
+    assert alive == [0, 0, 0]
+
+
 def test_dropout_training_depends_on_its_seeds_and_not_on_global_state():
     def predictions(seeds, global_seed):
         torch.manual_seed(global_seed)
@@ -157,7 +177,9 @@ def test_constant_inputs_and_constant_or_missing_targets_give_no_nan(target):
 
 def test_divergence_is_one_clear_error():
     with pytest.raises(TrainingError, match="diverged at epoch 1"):
-        Training(replace(DESIGN, normalisation="none"), RECIPE, ccc_loss, INPUTS * 3e37, TARGETS, SEEDS).run()
+        Training(
+            replace(DESIGN, normalisation="none"), RECIPE, ccc_loss, INPUTS * np.inf, TARGETS, SEEDS
+        ).run()
 
 
 @pytest.mark.parametrize(("shape", "inputs", "outputs"), [((90, 4), 4, 4), ((90, 4, 1), 1, 1)])

@@ -169,9 +169,10 @@ class _Stack:
         self.padded = torch.zeros(rows, self.first.shape[-1], dtype=dtype, device=device)
         self.loss_sum = torch.zeros(len(self.first), device=device)
 
+        # Unbound, since a stack that referred to itself would keep its memory until a garbage collection.
         steps = batches * self.recipe.last_epoch
-        self.losses = hardware.compiled(self._losses, steps)
-        self.constrain = hardware.compiled(self._constrain, steps)
+        self.losses = hardware.compiled(_Stack._losses, steps)
+        self.constrain = hardware.compiled(_Stack._constrain, steps)
 
     def networks(self, device: torch.device | str) -> Networks:
         weights = self.weights | {"weight0": self.first[..., : self.design.inputs]}
@@ -205,16 +206,15 @@ class _Stack:
         self.padded[:, : design.inputs] = drop(values.to(self.padded.dtype), noise, design.input_dropout)
         product = (self.working.flatten(0, 1) @ self.padded.T).view(len(self.first), -1, rows)
         shape = (design.depth, len(self.first), design.width, rows)
-        losses = self.losses(
-            product.requires_grad_(), random_bytes(shape, design.dropout, self.hidden_random)
-        )
+        noise = random_bytes(shape, design.dropout, self.hidden_random)
+        losses = self.losses(self, product.requires_grad_(), noise)
         product_gradient, *gradients = torch.autograd.grad(losses.sum(), [product, *self.later])
         for weight, gradient in zip(self.later, gradients, strict=True):
             weight.grad = gradient.contiguous()
         torch.mm(product_gradient.flatten(0, 1), self.padded, out=self.working_gradient.flatten(0, 1))
         self.gradient.copy_(self.working_gradient)
         self.optimiser.step()
-        self.constrain()
+        self.constrain(self)
         self.loss_sum += losses.detach()
 
     def _losses(self, product: Tensor, noise: Tensor) -> Tensor:

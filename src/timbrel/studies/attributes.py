@@ -3,9 +3,10 @@
 from dataclasses import asdict
 from pathlib import Path
 
+from timbrel.corpus.manifest import data_hash
 from timbrel.errors import CorpusError
 from timbrel.features.extraction import cache_keys
-from timbrel.files import hash_bytes, hash_json
+from timbrel.files import hash_json
 from timbrel.fingerprint import fingerprint
 from timbrel.parallel import on_workers
 from timbrel.progress import track
@@ -38,9 +39,7 @@ class Study:
         development = clips[~is_test].iloc[spread_over((~is_test).sum(), grid.most_clips or len(clips))]
         test = project.dataset(TASK, clips[is_test], [self.front_end])
 
-        tags = lineage_tags(project, TASK, hash_bytes(clips.to_csv(index=False).encode()), self.synthetic) | {
-            "kind": "study"
-        }
+        tags = lineage_tags(project, TASK, data_hash(clips), self.synthetic) | {"kind": "study"}
         code = fingerprint(Bench.__module__), cache_keys(self.front_end, clips[:1])
         key = hash_json([tags["data_hash"], code, asdict(grid), seed])
         name = f"{grid.name} study {project.corpus_name(TASK)}"

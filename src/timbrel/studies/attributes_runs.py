@@ -72,9 +72,8 @@ class Bench:
         training, records = self._sample(clips), []
         for attribute in rated_attributes(training.clips):
             params = {"attribute": attribute, "clips": clips, "front_end": front_end}
-            with measured(
-                self._record(f"{key}/{attribute}", f"{attribute} SVR {clips} clips", params)
-            ) as record:
+            record = self._record(f"{key}/{attribute}", f"{attribute} SVR {clips} clips", params)
+            with measured(record):
                 predictions = baseline_predictions(training, self.test, front_end, attribute, ["svr"])["svr"]
             record.metrics |= self._scores(attribute, predictions)
             record.tags["system"] = "svr"
@@ -100,10 +99,9 @@ class Bench:
                 {"speed_perturbation": False, "activation": "elu", "normalisation": "batch"}
             )
             probed = [min(clips, len(self.development.clips)) for clips in (32, settings.batch_size)]
-            total += (
-                settings.epochs * steps * np.interp(size, probed, [step_seconds(shape, n) for n in probed])
-            )
-        return float(total)
+            each = float(np.interp(size, probed, [step_seconds(shape, clips) for clips in probed]))
+            total += settings.epochs * steps * each
+        return total
 
     def _sample(self, clips: int) -> Dataset:
         rows = self.development.clips.index

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from functools import partial
 
 import numpy as np
 from torch import Tensor
@@ -39,11 +40,11 @@ class Fit:
     ) -> None:
         self.examples, self.attributes, self.settings = examples, attributes, settings
         ratings = examples.ratings(attributes)
-        self.rating_outputs = len(attributes) if settings.joint else 1
+        rating_outputs = len(attributes) if settings.joint else 1
         targets = ratings[None] if settings.joint else ratings.T.repeat(settings.seeds, 0)[..., None]
         if settings.emotion_weight:
             targets = np.concatenate([targets, np.tile(examples.emotions(), (len(targets), 1, 1))], 2)
-        count = settings.seeds * len(attributes) // self.rating_outputs
+        count = settings.seeds * len(attributes) // rating_outputs
         seeds = np.random.SeedSequence(seed).generate_state(count).tolist()
 
         # Each attribute's own rated clips, since some may be rated on few.
@@ -58,15 +59,9 @@ class Fit:
             {field.name: written[field.name] for field in fields(kind) if field.name in written}
             for kind in (Design, Recipe)
         )
+        loss = partial(_loss, rating_outputs, settings.emotion_weight)
         self.training = Training(
-            Design(**design),
-            Recipe(**recipe),
-            self._loss,
-            examples.inputs,
-            targets,
-            seeds,
-            watch,
-            check_every,
+            Design(**design), Recipe(**recipe), loss, examples.inputs, targets, seeds, watch, check_every
         )
 
     def __iter__(self) -> Iterator[Checkpoint]:
@@ -83,16 +78,6 @@ class Fit:
         scale = self._scale(attribute, networks.predict(self.calibration_inputs)[..., 0], stretch)
         front_end, scaler = self.settings.front_end, self.examples.scaler
         return AttributeModel(attribute, front_end, scaler, networks, scale)
-
-    def _loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        first_emotion = self.rating_outputs
-        loss = ccc_loss(outputs[..., :first_emotion], targets[..., :first_emotion])
-        if outputs.shape[-1] == first_emotion:
-            return loss
-        weight = self.settings.emotion_weight
-        return (loss + weight * ccc_loss(outputs[..., first_emotion:], targets[..., first_emotion:])) / (
-            1 + weight
-        )
 
     def _place(self, attribute: str) -> tuple[slice, int]:
         """The networks that predict an attribute, and which of their outputs does."""
@@ -112,6 +97,14 @@ class Fit:
             rated = outputs.mean(0)[ratings.notna().to_numpy()[self.calibration_rows]]
             centre, spread = float(rated.mean()), max(float(rated.std()), 1e-3)
         slope = stretch * float(ratings.std(ddof=0)) / spread
-        return RatingScale(
-            slope, float(ratings.mean()) - slope * centre, float(ratings.min()), float(ratings.max())
-        )
+        offset = float(ratings.mean()) - slope * centre
+        return RatingScale(slope, offset, float(ratings.min()), float(ratings.max()))
+
+
+def _loss(ratings: int, emotion_weight: float, outputs: Tensor, targets: Tensor) -> Tensor:
+    """The first `ratings` outputs are attributes, and any others emotions."""
+    loss = ccc_loss(outputs[..., :ratings], targets[..., :ratings])
+    if outputs.shape[-1] == ratings:
+        return loss
+    emotion_loss = ccc_loss(outputs[..., ratings:], targets[..., ratings:])
+    return (loss + emotion_weight * emotion_loss) / (1 + emotion_weight)

@@ -24,6 +24,8 @@ CACHE_BYTES = 2**30
 @dataclass(frozen=True)
 class Fold:
     examples: Examples
+    attributes: list[str]
+    """Those that its training clips have ratings for."""
     held_out: np.ndarray
     truth: pd.DataFrame
 
@@ -47,14 +49,7 @@ class Objective:
         folds = self.folds(settings)
         trial = settings.changed({"seeds": 1, "stretch": 1})
         fits = [
-            Fit(
-                fold.examples,
-                rated_attributes(fold.examples.clips),
-                trial,
-                self.seed,
-                fold.held_out,
-                CHECK_EVERY,
-            )
+            Fit(fold.examples, fold.attributes, trial, self.seed, fold.held_out, CHECK_EVERY)
             for fold in folds
         ]
         checks: dict[str, list[Check]] = {attribute: [] for attribute in self.attributes}
@@ -63,8 +58,8 @@ class Objective:
             epoch = checkpoints[0].epoch
             curves = {"train_loss": float(np.mean([point.losses.mean() for point in checkpoints]))}
             predictions = [
-                pd.DataFrame(point.predictions[:, 0].T, fold.truth.index, fit.attributes)
-                for point, fit, fold in zip(checkpoints, fits, folds, strict=True)
+                pd.DataFrame(point.predictions[:, 0].T, fold.truth.index, fold.attributes)
+                for point, fold in zip(checkpoints, folds, strict=True)
                 if point.predictions is not None
             ]
             if not predictions:
@@ -82,10 +77,8 @@ class Objective:
     def folds(self, settings: AttributeSettings) -> list[Fold]:
         key = Examples.key(settings), settings.search_folds
         if key not in self._folds:
-            if (
-                sum(fold.examples.inputs.nbytes for each in self._folds.values() for fold in each)
-                > CACHE_BYTES
-            ):
+            kept = sum(fold.examples.inputs.nbytes for each in self._folds.values() for fold in each)
+            if kept > CACHE_BYTES:
                 self._folds.clear()
             self._folds[key] = [self._fold(mask, settings) for mask in self._masks(settings.search_folds)]
         return self._folds[key]
@@ -99,7 +92,7 @@ class Objective:
     def _fold(self, mask: np.ndarray, settings: AttributeSettings) -> Fold:
         examples = Examples.of(self.development.where(~mask), settings)
         held_out = scaled(self.development.where(mask), [settings.front_end], examples.scaler)
-        return Fold(examples, held_out, self.development.clips[mask])
+        return Fold(examples, rated_attributes(examples.clips), held_out, self.development.clips[mask])
 
 
 def _check(epoch: int, ratings: pd.Series, predicted: pd.Series, settings: AttributeSettings) -> Check:
