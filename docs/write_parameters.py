@@ -17,8 +17,8 @@ Every setting of `params.yaml`. One that is left out keeps its default, and an u
 stops the run before any work. DVC needs `project`, `seed` and each task's `corpus`, `data`, `model` and
 `search` to be present; a section may be `{}`.
 
-The search varies the `model` settings that `search.space` names, so the values written for them are only the
-first trial. To train exactly what you wrote, set `search.trials` to 0. To try a value without editing the file:
+The search varies the `model` settings that `search.space` names, so the values written for them are only
+the first trial. To train exactly what you wrote, set `search.trials` to 0. To try a value as an experiment:
 
 ```sh
 dvc exp run -S tasks.attributes.search.trials=0 -S tasks.attributes.model.depth=4

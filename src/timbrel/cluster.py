@@ -15,8 +15,8 @@ from timbrel.fingerprint import package_fingerprint
 
 def submit(work: Callable[[Any], Any], items: Iterable[Any], small: bool) -> Iterator[Future[Any]]:
     ray = _connected()
-    # The data inside `work` travels to each node once.
-    shared, run = ray.put(work), ray.remote(_run).options(max_calls=0, **_resources(small))
+    # The data inside `work` travels to each node once, and workers live on to reuse what they computed.
+    shared, run = ray.put(work), ray.remote(max_calls=0, **_resources(small))(_run)
     for item in items:
         result: Future[Any] = Future()
         run.remote(shared, item, package_fingerprint()).future().add_done_callback(_relay_to(result))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from timbrel.errors import TimbrelError
-from timbrel.files import atomic, hash_file, read_json, write_json
+from timbrel.files import atomic, hash_file, hash_json, read_json, write_json
 from timbrel.project import Project
 
 FORMAT_VERSION = 1
@@ -37,6 +37,10 @@ class Enrolments:
             return replace(empty, enrolled=stored["enrolled"], forgotten=stored["forgotten"])
         except (ValueError, KeyError) as error:
             raise TimbrelError(f"{empty.listing} is damaged ({error}). Restore it from git.") from None
+
+    @property
+    def hash(self) -> str:
+        return hash_json([self.enrolled, self.forgotten])
 
     def recordings(self, name: str) -> list[Path]:
         paths = [self.folder / file for file in self.enrolled.get(name, [])]

@@ -68,7 +68,7 @@ def test_help_imports_nothing_heavy(tmp_path):
 
 @pytest.mark.slow
 def test_the_manuals_examples_run_on_the_demo(tmp_path):
-    """Blocks marked `sh` and `python` run; `shell` marks those that need a server or a corpus of one's own."""
+    """Blocks marked `sh` and `python` run; `shell` marks those that need a server or a corpus."""
     workspace = Workspace.create(tmp_path, quick=False)
     workspace.repro()
     workspace.commit()

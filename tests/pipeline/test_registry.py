@@ -3,11 +3,14 @@
 import io
 import json
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from timbrel.corpus.demo import generate
+from timbrel.enrolment import Enrolments
+from timbrel.tracking.promotion import bring_enrolments_into_force
 
 UNDERTRAINED = {"tasks.speaker": ..., "tasks.attributes.search.trials": 0, "tasks.attributes.model.epochs": 1}
 
@@ -61,6 +64,7 @@ def test_enrolments_and_the_forgotten_outlast_retraining_and_rollback(workspace,
     workspace.repro()
     latest = workspace.registry.versions("timbrel-own-speaker")[-1]
     workspace.run("timbrel", "models", "promote", "speaker", latest.number)
+    assert workspace.champions()["speaker"] == latest.number
     assert "s03" not in set(pd.read_parquet(workspace.project.outputs("speaker").development)["speaker"])
     assert roster() == expected
     workspace.run("timbrel", "models", "rollback", "speaker")
@@ -89,3 +93,15 @@ def test_enrolments_and_the_forgotten_outlast_retraining_and_rollback(workspace,
 def test_a_refused_command_says_why_and_changes_nothing(trained, command, message):
     assert message in trained.run("timbrel", *command, ok=False).errors
     assert trained.run("git", "status", "--porcelain").out == ""
+
+
+def test_a_list_that_arrives_through_git_reaches_the_champion_once(workspace):
+    def published_with(*forgotten):
+        replace(Enrolments.of(workspace.project), forgotten=list(forgotten)).save()
+        bring_enrolments_into_force(workspace.registry)
+        return workspace.registry.bundle(workspace.registry.resolve("speaker")).model.roster
+
+    assert published_with("s01")[0] == "s02"
+    assert published_with("s01", "s02")[0] == "s03"
+    assert published_with("s01")[0] == "s03"
+    assert workspace.champions()["speaker"] == 3

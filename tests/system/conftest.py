@@ -144,29 +144,35 @@ def shared(services, monkeypatch):
 
 @pytest.fixture
 def cluster(tmp_path):
-    """Two Ray nodes of one core each, on loopback."""
+    """Two Ray nodes of one core each. Ray would replace 127.0.0.1 by the machine's network address."""
     home, port = tmp_path / "ray-home", free_port()
     home.mkdir()
     # Without this file, Ray's head asks cloud metadata addresses where it is, even with usage statistics off.
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    environment = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "disabled"}
     start = [program("ray"), "start", "--block", "--num-cpus=1", "--object-store-memory=500000000"]
-    start += ["--disable-usage-stats", "--node-ip-address=127.0.0.1", "--dashboard-agent-listen-port=0"]
-    options = {"env": os.environ | environment | {"HOME": str(home)}}
-    with tempfile.TemporaryDirectory() as scratch:
-        head = [*start, "--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={scratch}"]
-        with running(head, home / "head.log", **options):
-            wait_until(lambda: listening(port))
-            with running([*start, f"--address=127.0.0.1:{port}"], home / "worker.log", **options) as worker:
-                wait_until(lambda: "Ray runtime started" in (home / "worker.log").read_text())
-                yield SimpleNamespace(
-                    environment=environment | {"RAY_ADDRESS": f"127.0.0.1:{port}"}, worker=worker
-                )
+    start += ["--disable-usage-stats", "--dashboard-agent-listen-port=0"]
+    environment = {"RAY_AUTH_MODE": "disabled", "RAY_ADDRESS": f"127.0.0.2:{port}"}
+
+    @contextmanager
+    def node(host, *options):
+        log, own = home / f"{host}.log", {"HOME": str(home), "PYTHONUNBUFFERED": "1"}
+        command = [*start, f"--node-ip-address={host}", *options]
+        with running(command, log, env=os.environ | environment | own) as process:
+            wait_until(lambda: process.poll() is not None or "Ray runtime started" in log.read_text())
+            assert process.poll() is None, log.read_text()
+            yield process
+
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        node("127.0.0.2", "--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={scratch}"),
+        node("127.0.0.3", f"--address={environment['RAY_ADDRESS']}") as worker,
+    ):
+        yield SimpleNamespace(environment=environment, worker=worker)
 
 
 @pytest.fixture
 def page():
-    """A real browser's page. It can reach loopback and local files only, and lists other requests in `blocked`."""
+    """A real browser's page. It reaches loopback and files only, and lists other requests in `blocked`."""
     from playwright.sync_api import sync_playwright
 
     quiet = [

@@ -93,7 +93,7 @@ def test_a_killed_pipeline_recovers(clean, tmp_path, monkeypatch, stage, signal_
         if started == stage:
             break
         finished.append(started)
-    # The first third of a stage is mostly imports. A faster run than the clean one is caught at the stage's end.
+    # A stage's first third is mostly imports. A run faster than the clean one is caught at the stage's end.
     deadline = time.monotonic() + random.Random(f"{stage}{seed}").uniform(0.3, 0.9) * seconds[stage]
     seen = False
     while time.monotonic() < deadline:

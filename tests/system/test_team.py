@@ -14,6 +14,7 @@ import soundfile
 from ruamel.yaml import YAML
 from workspace import ALL_TARGETS, CHECKOUT, Workspace, free_port, kill_tree, wait_until
 
+from timbrel.records import RunRecord
 from timbrel.tasks.bundle import Bundle
 from timbrel.tracking.gate import Verdict
 from timbrel.tracking.promotion import challenge
@@ -105,7 +106,6 @@ def test_a_cluster_reproduces_emodb_although_a_node_dies(shared, cluster, corpor
 
     local, spread = emodb_project("local"), emodb_project("spread")
     local.environment = {"MLFLOW_TRACKING_URI": "", "OPTUNA_STORAGE": ""}
-    local.repro()
     spread.environment = cluster.environment
     shared.add_remote(spread)
     spread.run("dvc", "add", "data")
@@ -117,6 +117,7 @@ def test_a_cluster_reproduces_emodb_although_a_node_dies(shared, cluster, corpor
         kill_tree(cluster.worker.pid)
         finished.result()
     spread.run("dvc", "push")
+    local.repro()
 
     features = [sorted(each.project.outputs("speaker").features.rglob("*.npy")) for each in (local, spread)]
     assert features[0]
@@ -138,7 +139,8 @@ def test_of_two_publishers_the_later_must_beat_the_earlier(shared, trained, tmp_
 
     def publish(registry, level):
         bundle = replace(trained_bundle, about=replace(trained_bundle.about, origin=str(level)))
-        version = registry.register(name, bundle, None, {}, {})
+        registry.store.send([RunRecord(str(level), "race", "run")])
+        version = registry.register(name, bundle, registry.store.run_id(str(level)), {}, {})
         quality[version.number] = level
 
         def judge(champion):

@@ -1,7 +1,7 @@
 """The `timbrel` command."""
 
-import errno
 import io
+import re
 import sys
 
 import typer
@@ -46,7 +46,12 @@ def main() -> None:
         app()
     except TimbrelError as error:
         sys.exit(f"Error: {error}")
-    except OSError as error:
-        if error.errno != errno.ENOSPC:
-            raise
-        sys.exit("Error: the disk is full. Free some space and run the command again; finished work is kept.")
+    except Exception as error:
+        # The system, SQLite and NumPy each report a full disk in their own words.
+        if re.search(r"No space left|disk is full|requested and \d+ written", str(error)):
+            sys.exit(
+                "Error: the disk is full. Free some space and run the command again; finished work is kept."
+            )
+        if isinstance(error, OSError) and error.filename:
+            sys.exit(f"Error: {error.filename}: {error.strerror}.")
+        raise

@@ -89,7 +89,7 @@ def _row(version: "Version", is_champion: bool) -> dict[str, str]:
         "alias": "champion" * is_champion,
         "test": tags.get("score", ""),
         "created": f"{datetime.fromtimestamp(version.created):%Y-%m-%d %H:%M}",
-        "run": (version.run_id or "")[:8],
+        "run": version.run_id[:8],
         "commit": tags.get("commit", "")[:8],
         "data": tags.get("data_hash", "")[:8],
         "notes": "; ".join(filter(None, notes)),

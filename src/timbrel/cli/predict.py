@@ -28,13 +28,14 @@ def predict(
     """Score recordings with the champions. Exits 1 if any could not be scored."""
     from timbrel.audio import AUDIO_SUFFIXES
     from timbrel.errors import TimbrelError
-    from timbrel.files import atomic
     from timbrel.progress import note
     from timbrel.serving.loading import load
     from timbrel.spreadsheet import to_csv
 
     if output and output.suffix.lower() in AUDIO_SUFFIXES:
         raise TimbrelError(f"--output {output} names a recording. Give a .csv or .json file.")
+    if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
     predictor = load(*model or (), task=task)
     note(f"Models: {', '.join(predictor.labels.values())}")
     rows = predictor.predict(paths, timeline)
@@ -44,8 +45,7 @@ def predict(
         text = json.dumps(rows.astype(object).where(rows.notna(), None).to_dict("records"), indent=1) + "\n"
     data = text.encode(errors="surrogateescape")  # a file's name may not be valid text
     if output:
-        with atomic(output) as scratch:
-            scratch.write_bytes(data)
+        output.write_bytes(data)
     else:
         sys.stdout.buffer.write(data)
     if failed := (rows["error"] != "").sum():

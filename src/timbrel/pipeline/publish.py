@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from timbrel.corpus.manifest import data_hash
+from timbrel.enrolment import Enrolments
 from timbrel.files import hash_json, read_json
 from timbrel.project import TARGETS, Project
 from timbrel.records import RunRecord, load_records
@@ -19,7 +20,7 @@ from timbrel.tasks.bundle import Bundle, stored_hash
 from timbrel.tasks.scoring import predict_clips
 from timbrel.tracking.connection import lock
 from timbrel.tracking.lineage import COMMIT
-from timbrel.tracking.promotion import Decision, challenge
+from timbrel.tracking.promotion import Decision, bring_enrolments_into_force, challenge
 from timbrel.tracking.registry import Registry, Version
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ def run(project: Project) -> None:
         registry.store.send([*load_records(outputs.search_runs), final])
         finals.append(final)
         test = pd.read_parquet(outputs.test)
+        if task == "speaker":
+            bring_enrolments_into_force(registry)
         for target in TARGETS[task]:
             if (outputs.models / target).is_dir():
                 decisions[target] = asdict(_publish(registry, task, outputs.models / target, final, test))
@@ -75,6 +78,8 @@ def _publish(registry: Registry, task: str, folder: Path, final: RunRecord, test
         from timbrel.tracking import gate as rules
 
         defender = registry.bundle(champion) if champion else None
+        if defender and task == "speaker":  # a run that may not promote has left the champion as it was
+            defender = defender.holding(Enrolments.of(project).applied_to(defender.model))
         return rules.judge(Bundle.load(folder), defender, test, predict, gate)
 
     return challenge(registry, version, judge, hash_json([data_hash(test), gate.flat()]))

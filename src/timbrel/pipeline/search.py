@@ -24,7 +24,7 @@ def run(project: Project, task: str) -> None:
     code = [read_json(outputs.fingerprints / f"{stage}.json") for stage in ("features", "search")]
     # More trials extend a study, so their number is no part of its name.
     shape = settings.search.model_dump(mode="json", exclude={"trials"})
-    key = hash_json([tags["data_hash"], code, settings.start().flat(), shape, seed])
+    key = hash_json([tags["corpus"], tags["data_hash"], code, settings.start().flat(), shape, seed])
     search = Search(
         key, settings.start(), settings.space(), settings.search, seed, project.experiment(task), tags
     )

@@ -8,6 +8,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from timbrel.errors import RegistryError
 from timbrel.files import atomic, sqlite_url
 from timbrel.project import Project
 from timbrel.services import unavailable
@@ -92,7 +93,16 @@ def explained() -> Iterator[None]:
 
 def _client(uri: str) -> Any:
     from mlflow import MlflowClient
+    from mlflow.exceptions import MlflowException
 
     for library in ("mlflow", "alembic", "urllib3"):
         logging.getLogger(library).setLevel(logging.ERROR)
-    return MlflowClient(uri, uri)
+    try:
+        return MlflowClient(uri, uri)
+    except MlflowException as error:
+        if "out-of-date database schema" not in str(error):
+            raise
+        raise RegistryError(
+            "The MLflow database is from another version of MLflow. Back it up, then run "
+            "`mlflow db upgrade sqlite:///mlflow.db`, or the same with your database's address."
+        ) from None

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from timbrel.enrolment import Enrolments
 from timbrel.errors import RegistryError
 from timbrel.project import Project
 from timbrel.tracking.connection import lock
@@ -116,13 +117,25 @@ def amend(registry: Registry, champion: Version, bundle: "Bundle", change: str) 
         return version
 
 
+def bring_enrolments_into_force(registry: Registry) -> None:
+    """For a list that came through git, from someone who enrolled or forgot a speaker in another store."""
+    project = registry.project
+    enrolments, name = Enrolments.of(project), project.model_name("speaker", "speaker")
+    with lock(project, "champions"):
+        if not (
+            enrolments.listing.exists() and may_promote(project) and (champion := registry.champion(name))
+        ):
+            return
+        # A list that was in force once is not applied again: an old checkout must not undo a later `forget`.
+        if not any(_in_force(enrolments) in version.tags for version in registry.versions(name)):
+            _replace(registry, champion, with_enrolments(registry, champion), _predecessors(champion))
+
+
 def with_enrolments(registry: Registry, version: Version) -> Version:
     """`version`, or a new one made from it that knows the enrolled and not the forgotten."""
     project = registry.project
-    if "speaker" not in project.tasks or version.name != project.model_name("speaker", "speaker"):
+    if not _is_speaker_model(project, version):
         return version
-    from timbrel.enrolment import Enrolments
-
     bundle = registry.bundle(version)
     current = bundle.holding(Enrolments.of(project).applied_to(bundle.model))
     return _derived(registry, version, current, "brought up to date with the enrolments")
@@ -138,6 +151,16 @@ def _replace(registry: Registry, champion: Version, version: Version, predecesso
         if registry.resolve(champion.name).number != champion.number:
             raise RegistryError(f"Someone else replaced {champion} just now. Run the command again.")
         registry.crown(version, predecessors)
+        if _is_speaker_model(registry.project, version):
+            registry.tag(version, {_in_force(Enrolments.of(registry.project)): "in force"})
+
+
+def _in_force(enrolments: Enrolments) -> str:
+    return f"enrolments.{enrolments.hash[:12]}"
+
+
+def _is_speaker_model(project: Project, version: Version) -> bool:
+    return "speaker" in project.tasks and version.name == project.model_name("speaker", "speaker")
 
 
 def _succeed(registry: Registry, champion: Version | None, version: Version) -> None:

@@ -26,7 +26,7 @@ MAX_DESCRIPTION = 4000
 class Version:
     name: str
     number: int
-    run_id: str | None
+    run_id: str
     created: float
     tags: dict[str, str]
 
@@ -140,7 +140,7 @@ class Registry:
         self,
         name: str,
         bundle: "Bundle",
-        run_id: str | None,
+        run_id: str,
         metrics: Mapping[str, float],
         tags: Mapping[str, str],
     ) -> Version:
@@ -168,7 +168,7 @@ class Registry:
             run_id,
             {**tags, **identity},
             description=card[:MAX_DESCRIPTION],
-            model_id=logged.model_id if run_id else None,
+            model_id=logged.model_id,
         )
         return _version(created)
 
@@ -201,4 +201,4 @@ class Registry:
 
 def _version(found: Any) -> Version:
     created = found.creation_timestamp / 1000
-    return Version(found.name, int(found.version), found.run_id or None, created, dict(found.tags))
+    return Version(found.name, int(found.version), found.run_id or "", created, dict(found.tags))
