@@ -147,7 +147,7 @@ def test_two_experiments_at_once_share_a_new_cache_and_store(tmp_path):
     assert len(workspace.registry.versions("timbrel-own-arousal")) == 2
     assert workspace.registry.champion("timbrel-own-arousal") is None
 
-    workspace.run("dvc", "exp", "run", "--queue", "-S", "tasks.attributes.model.depth=3")
+    workspace.run("dvc", "exp", "run", "--queue", "-S", "tasks.attributes.model.epochs=7")
     workspace.run("dvc", "exp", "run", "--run-all")
     assert len(workspace.registry.versions("timbrel-own-arousal")) == 3
     assert workspace.repro().extracted == 0

@@ -1,5 +1,7 @@
 """The `timbrel` command."""
 
+import atexit
+import gc
 import io
 import re
 import sys
@@ -40,6 +42,9 @@ app.add_typer(cache.app, name="cache")
 
 
 def main() -> None:
+    # A third of the time to import the big libraries and exit is the collector walking their objects.
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a speaker's name
     try:
