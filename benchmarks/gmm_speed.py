@@ -120,6 +120,7 @@ def measure(corpora: Path) -> list[dict]:
     centre, scale = frames.mean(0), frames.std(0)
     theirs = peer_tags(development, test, centre, scale)
     rows = [fitting((frames - centre) / scale), end_to_end(development, test, "gmm", theirs)]
+    rows.append(end_to_end(*splits(corpora / "cremad", "mfcc40"), "gmm-ubm", theirs))
     development, test = splits(corpora / "cremad")
     return [*rows, end_to_end(development, test, "adapted-cascade", theirs), second_trial(development)]
 
