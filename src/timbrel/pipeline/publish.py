@@ -15,7 +15,7 @@ from timbrel.files import hash_json, read_json
 from timbrel.project import TARGETS, Project
 from timbrel.records import RunRecord, load_records
 from timbrel.report.page import write_page
-from timbrel.report.summary import closing_summary, write_summary
+from timbrel.report.summary import closing_summary, headline, write_summary
 from timbrel.tasks.bundle import Bundle, stored_hash
 from timbrel.tasks.scoring import predict_clips
 from timbrel.tracking.connection import lock
@@ -65,8 +65,7 @@ def _publish(registry: Registry, task: str, folder: Path, final: RunRecord, test
     with lock(project, "champions"):
         version = registry.find(name, stored_hash(folder))
         if version is None:
-            headline = scores["test_accuracy" if task == "speaker" else f"test_ccc_{target}"]
-            tags = {"commit": final.tags.get(COMMIT, ""), "score": f"{headline:.4f}"}
+            tags = {"commit": final.tags.get(COMMIT, ""), "score": headline(target, scores)}
             version = registry.register(
                 name, Bundle.load(folder), registry.store.run_id(final.key), scores, tags
             )

@@ -23,20 +23,22 @@ OUTCOMES = {
 }
 
 
+def headline(target: str, metrics: Mapping[str, float]) -> str:
+    metric, key = ("accuracy", "test_accuracy") if target == "speaker" else ("CCC", f"test_ccc_{target}")
+    return f"{metric} {metrics[key]:.3f}" if key in metrics else "no test clip is rated"
+
+
 def decision_table(project: Project, decisions: Decisions) -> pd.DataFrame:
     rows = []
     for task in project.tasks:
         metrics = read_json(project.outputs(task).metrics)
         for target in filter(decisions.__contains__, TARGETS[task]):
             decision = decisions[target]
-            metric, key = (
-                ("accuracy", "test_accuracy") if task == "speaker" else ("CCC", f"test_ccc_{target}")
-            )
             outcome = OUTCOMES[decision["outcome"]]
             if decision["champion"] not in (None, decision["version"]):
                 outcome += f"; v{decision['champion']} stays"
             model = f"{decision['name']} v{decision['version']}" + " (synthetic)" * ("synthetic" in metrics)
-            rows.append((model, f"{metric} {metrics[key]:.3f}", outcome, decision["reason"]))
+            rows.append((model, headline(target, metrics), outcome, decision["reason"]))
     return pd.DataFrame(rows, columns=["Model", "Test score", "Outcome", "Verdict"])
 
 
