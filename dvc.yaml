@@ -25,6 +25,7 @@ stages:
         - outputs/${key}/test.parquet
         - outputs/${key}/corpus.json
         - outputs/${key}/findings.json
+        - outputs/${key}/outside.json
 
   validate:
     foreach: ${tasks}
@@ -111,9 +112,3 @@ stages:
     always_changed: true
     params: [tasks]
     deps: [reports]
-
-plots:
-  - arousal: {x: true_arousal, y: {reports/attributes/predictions.csv: arousal}, template: scatter}
-  - valence: {x: true_valence, y: {reports/attributes/predictions.csv: valence}, template: scatter}
-  - dominance: {x: true_dominance, y: {reports/attributes/predictions.csv: dominance}, template: scatter}
-  - speaker: {x: true_speaker, y: {reports/speaker/predictions.csv: nearest_speaker}, template: confusion}

@@ -1,6 +1,6 @@
 # To train on real speech, change a task's `corpus`. Delete a task to skip it.
 # A setting that is not written here keeps its default; Timbrel's docs/parameters.md lists them all.
-project: timbrel
+project: "timbrel"
 seed: 0
 
 tasks:

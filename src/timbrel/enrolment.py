@@ -4,15 +4,21 @@
 """
 
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from timbrel.errors import TimbrelError
 from timbrel.files import atomic, hash_file, hash_json, read_json, write_json
 from timbrel.project import Project
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from timbrel.tasks.bundle import Bundle
+
 FORMAT_VERSION = 1
+STORED = ("revision", "enrolled", "forgotten")
 
 
 @dataclass(frozen=True)
@@ -20,27 +26,30 @@ class Enrolments:
     listing: Path
     folder: Path
     cache: Path
-    enrolled: dict[str, list[str]]
-    """By speaker, the names of their files in `folder`."""
-    forgotten: list[str]
+    revision: int = 0
+    """Counts the changes, so that a registry can tell an old checkout's list from a new one."""
+    enrolled: dict[str, list[str]] = field(default_factory=dict)
+    """By speaker, their files in `folder`, each named by its hash."""
+    forgotten: list[str] = field(default_factory=list)
+    """Enrolling one of these names again does not bring back its clips in the corpus."""
 
     @classmethod
-    def of(cls, project: Project) -> Self:
-        name = f"enrolments/{project.corpus_name('speaker')}"
-        empty = cls(project.root / f"{name}.json", project.home / name, project.cache, {}, [])
+    def of(cls, project: Project, task: str = "speaker") -> Self:
+        name = f"enrolments/{project.corpus_name(task)}"
+        empty = cls(project.root / f"{name}.json", project.home / name, project.cache)
         if not empty.listing.exists():
             return empty
         try:
             stored = read_json(empty.listing)
             if stored["format"] > FORMAT_VERSION:
                 raise TimbrelError(f"{empty.listing} was written by a newer Timbrel. Upgrade to read it.")
-            return replace(empty, enrolled=stored["enrolled"], forgotten=stored["forgotten"])
+            return replace(empty, **{key: stored[key] for key in STORED})
         except (ValueError, KeyError) as error:
             raise TimbrelError(f"{empty.listing} is damaged ({error}). Restore it from git.") from None
 
     @property
-    def hash(self) -> str:
-        return hash_json([self.enrolled, self.forgotten])
+    def label(self) -> str:
+        return f"{self.revision} {hash_json([self.enrolled, self.forgotten])}"
 
     def recordings(self, name: str) -> list[Path]:
         paths = [self.folder / file for file in self.enrolled.get(name, [])]
@@ -53,13 +62,22 @@ class Enrolments:
 
         return {view: extract_folders(view, recordings, self.cache) for view in model.views}
 
-    def applied_to(self, model: Any) -> Any:
-        """A speaker model with all of this in force."""
-        for name in set(self.forgotten) & set(model.roster):
+    def remembered(self, clips: "pd.DataFrame") -> "pd.DataFrame":
+        return clips[~clips["speaker"].isin(self.forgotten)]
+
+    def applied_to(self, bundle: "Bundle") -> "Bundle":
+        """A speaker bundle with all of this in force. Someone whom the corpus has taught it is left alone."""
+        import numpy as np
+
+        model: Any = bundle.model
+        names = sorted(set(self.enrolled) - (bundle.corpus_speakers - set(self.forgotten)))
+        for name in sorted(set(self.forgotten) & set(model.roster)):
             model = model.forget(name)
-        for name in sorted(self.enrolled):
+        for name in names:
             model = model.enroll(name, self.features(model, self.recordings(name)))
-        return model
+        contents = [Path(file).stem for name in names for file in self.enrolled[name]]
+        heard = {"enrolled": np.array(names, str), "enrolment": np.array(contents, str)}
+        return replace(bundle, model=model, trained_on={**bundle.trained_on, **heard})
 
     def adding(self, name: str, recordings: list[Path]) -> Self:
         """Copies `recordings` in, beside any that `name` has already. Nothing is listed until `save`."""
@@ -69,15 +87,13 @@ class Enrolments:
             with atomic(self.folder / file) as scratch:
                 shutil.copyfile(path, scratch)
             files.add(file)
-        forgotten = [other for other in self.forgotten if other != name]
-        return replace(self, enrolled=self.enrolled | {name: sorted(files)}, forgotten=forgotten)
+        enrolled = dict(sorted((self.enrolled | {name: sorted(files)}).items()))
+        return replace(self, revision=self.revision + 1, enrolled=enrolled)
 
     def without(self, name: str) -> Self:
         enrolled = {other: files for other, files in self.enrolled.items() if other != name}
-        return replace(self, enrolled=enrolled, forgotten=sorted({*self.forgotten, name}))
+        forgotten = sorted({*self.forgotten, name})
+        return replace(self, revision=self.revision + 1, enrolled=enrolled, forgotten=forgotten)
 
     def save(self) -> None:
-        enrolled = dict(sorted(self.enrolled.items()))
-        write_json(
-            self.listing, {"format": FORMAT_VERSION, "enrolled": enrolled, "forgotten": self.forgotten}
-        )
+        write_json(self.listing, {"format": FORMAT_VERSION} | {key: getattr(self, key) for key in STORED})

@@ -31,6 +31,7 @@ class Outputs:
         self.development = work / "development.parquet"
         self.test = work / "test.parquet"
         self.corpus = work / "corpus.json"
+        self.outside = work / "outside.json"
         self.findings = work / "findings.json"
         self.expectations = work / "expectations.json"
         self.features = work / "features"

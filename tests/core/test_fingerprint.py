@@ -4,6 +4,7 @@ import pytest
 from workspace import CHECKOUT
 
 from timbrel import fingerprint as module
+from timbrel.files import write_json
 from timbrel.pipeline import fingerprints
 
 
@@ -43,3 +44,18 @@ def test_code_reruns_only_the_stages_that_import_it(changed_stages):
     }
     assert changed_stages("features/smile.py", "ANSWER = 1\n") == {"features@attributes"}
     assert changed_stages("corpus/table.py", "ANSWER = 1\n") == {"prepare@attributes", "prepare@speaker"}
+
+
+def test_audio_behind_a_link_or_outside_the_corpus_is_watched(untrained, tmp_path):
+    linked, outside, corpus = tmp_path / "linked/1.wav", tmp_path / "2.wav", untrained.root / "corpus"
+    for folder in (linked.parent, corpus):
+        folder.mkdir()
+    (corpus / "wav").symlink_to(linked.parent)
+    untrained.set({"tasks.speaker.corpus": "corpus"})
+    outputs, seen = untrained.project.outputs("speaker"), set()
+    write_json(outputs.outside, [str(outside)])
+    for path, content in [(linked, "a"), (outside, "a"), (linked, "bb"), (outside, "bb")]:
+        path.write_text(content)
+        fingerprints.run(untrained.project)
+        seen.add((outputs.fingerprints / "prepare.json").read_text())
+    assert len(seen) == 4

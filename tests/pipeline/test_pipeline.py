@@ -3,6 +3,7 @@
 import shutil
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 import soundfile
@@ -110,6 +111,21 @@ def test_test_labels_and_row_order_change_no_model(workspace):
     assert models(workspace) == before
     assert workspace.metrics("attributes")["test_ccc_arousal"] < scores["test_ccc_arousal"]
     assert workspace.metrics("attributes")["test_ccc_valence"] == scores["test_ccc_valence"]
+
+
+def test_a_noise_folder_is_a_training_input(workspace):
+    workspace.set({"tasks.attributes": ..., "tasks.speaker.search.trials": 0})
+    workspace.set({"tasks.speaker.model.noise.folder": "noise"})
+    assert "'noise' is missing" in workspace.repro(ok=False).errors
+    (workspace.root / "noise").mkdir()
+    seen = set()
+    for seed in range(2):
+        soundfile.write(
+            workspace.root / "noise/hiss.wav", np.random.default_rng(seed).normal(0, 0.1, 48_000), 16_000
+        )
+        workspace.repro("train@speaker")
+        seen.add(models(workspace)["speaker"])
+    assert len(seen) == 2
 
 
 @pytest.mark.parametrize(

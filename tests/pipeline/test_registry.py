@@ -10,9 +10,16 @@ import pytest
 
 from timbrel.corpus.demo import generate
 from timbrel.enrolment import Enrolments
-from timbrel.tracking.promotion import bring_enrolments_into_force
+from timbrel.errors import RegistryError
+from timbrel.tasks.bundle import Bundle
+from timbrel.tracking.gate import Verdict
+from timbrel.tracking.promotion import bring_enrolments_into_force, challenge, promote
 
-UNDERTRAINED = {"tasks.speaker": ..., "tasks.attributes.search.trials": 0, "tasks.attributes.model.epochs": 1}
+UNDERTRAINED = {
+    "tasks.speaker": ...,
+    "tasks.attributes.search.trials": 0,
+    "tasks.attributes.model.learning_rate": 1e-9,
+}
 
 
 def test_the_gate_refuses_promotes_and_lets_a_rollback_last(workspace):
@@ -22,7 +29,7 @@ def test_the_gate_refuses_promotes_and_lets_a_rollback_last(workspace):
     assert workspace.registry.resolve("arousal@2").tags["gate.passed"] == "false"
 
     workspace.run("timbrel", "models", "promote", "arousal", "2")
-    workspace.set({"tasks.attributes.model.epochs": 40})
+    workspace.set({"tasks.attributes.model.learning_rate": 0.002})
     workspace.commit()
     assert "this run promotes nothing" in workspace.run("dvc", "exp", "run", "--temp", "-S", "seed=0").out
     assert workspace.champions()["arousal"] == 2
@@ -35,6 +42,7 @@ def test_the_gate_refuses_promotes_and_lets_a_rollback_last(workspace):
     assert champion.tags["gate.reason"] in (workspace.root / "reports/index.html").read_text()
 
     workspace.run("timbrel", "models", "rollback", "arousal")
+    workspace.registry.client.delete_model_version("timbrel-own-arousal", "3")
     workspace.set({"tasks.attributes.gate.confidence": 0.9})
     assert "not restored" in workspace.repro().out
     assert workspace.champions()["arousal"] == 2
@@ -95,13 +103,31 @@ def test_a_refused_command_says_why_and_changes_nothing(trained, command, messag
     assert trained.run("git", "status", "--porcelain").out == ""
 
 
-def test_a_list_that_arrives_through_git_reaches_the_champion_once(workspace):
-    def published_with(*forgotten):
-        replace(Enrolments.of(workspace.project), forgotten=list(forgotten)).save()
+def test_a_newer_list_reaches_the_champion_and_an_older_one_moves_nothing(workspace):
+    def roster_with(enrolments):
+        enrolments.save()
         bring_enrolments_into_force(workspace.registry)
-        return workspace.registry.bundle(workspace.registry.resolve("speaker")).model.roster
+        return workspace.registry.bundle(workspace.registry.resolve("speaker")).roster
 
-    assert published_with("s01")[0] == "s02"
-    assert published_with("s01", "s02")[0] == "s03"
-    assert published_with("s01")[0] == "s03"
+    older = Enrolments.of(workspace.project).without("s01")
+    assert min(roster_with(older)) == "s02"
+    assert min(roster_with(older.without("s02"))) == "s03"
+    assert min(roster_with(older)) == "s03"
+
+    registry, first = workspace.registry, workspace.registry.resolve("speaker@1")
+    with pytest.raises(RegistryError, match="git pull"):
+        promote(registry, first)
+    bundle = registry.bundle(first)
+    retrained = replace(bundle, about=replace(bundle.about, origin="new"))
+    challenger = registry.register(first.name, retrained, first.run_id, {}, {})
+    assert "git pull" in challenge(registry, challenger, lambda _: Verdict(True, ""), "").reason
     assert workspace.champions()["speaker"] == 3
+
+
+def test_enrolment_audio_flatters_no_score_and_replaces_no_corpus_speaker(workspace):
+    outputs = workspace.project.outputs("speaker")
+    bundle, test = Bundle.load(outputs.models / "speaker"), pd.read_parquet(outputs.test)
+    clip = workspace.project.corpus("speaker") / test["file"][0]
+    enrolments = Enrolments.of(workspace.project)
+    assert enrolments.adding("s01", [clip]).applied_to(bundle).hash == bundle.hash
+    assert list(enrolments.adding("Ada", [clip]).applied_to(bundle).has_heard(test).nonzero()[0]) == [0]

@@ -17,6 +17,7 @@ from workspace import ALL_TARGETS, Workspace, free_port, wait_until
 import timbrel
 from timbrel import audio
 from timbrel.errors import BundleError
+from timbrel.serving.loading import locator
 from timbrel.serving.server import Current, create_app
 from timbrel.serving.uploads import Limits
 from timbrel.tasks.scoring import WINDOW_SECONDS, predict_clips
@@ -80,9 +81,11 @@ def test_timbrel_serve_agrees_and_follows_the_alias(workspace, expected):
         assert answers[0]["models"]["speaker"] == "timbrel-own-speaker v1 (synthetic)"
         assert "/predict" in web.get(f"{url}/openapi.json").json()["paths"]
 
+        workspace.set({"tasks.attributes.corpus": "corpora/next"})  # must not take the served models away
         gone = answers[0]["nearest_speaker"]
         workspace.run("timbrel", "forget", gone)
         wait_until(lambda: "v2" in web.get(f"{url}/health").json()["models"]["speaker"])
+        assert len(web.get(f"{url}/health").json()["models"]) == 4
         assert (
             web.post(url, files={"audio": expected.index[0].read_bytes()}).json()["nearest_speaker"] != gone
         )
@@ -111,7 +114,7 @@ def test_mlflow_models_serve_agrees_and_reads_no_path(trained, expected):
 
 
 def test_the_server_refuses_bad_uploads_with_a_reason(predictor, expected):
-    client = TestClient(create_app(Current(lambda: predictor, lambda: 1), Limits(megabytes=0.5, seconds=1)))
+    client = TestClient(create_app(Current(locator()), Limits(megabytes=0.5, seconds=1)))
     path = expected.index[0]
     for upload, status, reason in [
         (b"not audio", 422, "cannot be scored"),

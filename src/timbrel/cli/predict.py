@@ -65,11 +65,11 @@ def serve(
     import uvicorn
 
     from timbrel.progress import note
-    from timbrel.serving.loading import load, locate
+    from timbrel.serving.loading import locator
     from timbrel.serving.server import Current, create_app
     from timbrel.serving.uploads import Limits
 
-    current = Current(lambda: load(*model or ()), lambda: locate(*model or ()))
+    current = Current(locator(*model or ()))
     limits = Limits(max_megabytes or Limits.megabytes, max_seconds or Limits.seconds)
     note(f"Serving {', '.join(current.predictor.labels.values())}")
     note(f"Try: curl -F audio=@clip.wav http://{host}:{port}/predict (the API is described at /docs)")

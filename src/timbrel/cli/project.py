@@ -15,9 +15,9 @@ Stage = Literal[
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Make a new project: git, DVC, the pipeline, its parameters and the retraining workflow."""
-    from timbrel.pipeline.scaffold import create_project
+    from timbrel.pipeline.scaffold import create_project, name_for
 
-    create_project(folder)
+    create_project(folder, name_for(folder))
     print(f"Made {folder}. Go there and run `dvc repro` to train on the demo corpus.")
 
 

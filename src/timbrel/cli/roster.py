@@ -25,6 +25,6 @@ def forget(name: str) -> None:
     print(
         f"Forgot {name}. {version} is the champion. Commit enrolments/ to keep this.\n"
         f"Older versions that still hold the voiceprint: {older}. So do their exports.\n"
-        "Audio and features remain in the corpus, DVC's cache and remote, and .timbrel/cache.\n"
-        "A corpus speaker's speech also shapes the background model, until you promote a retrained one."
+        "Recordings and features remain in the corpus, DVC's cache and remote, and .timbrel/cache.\n"
+        "What else a corpus speaker's speech taught the champions stays until you promote retrained ones."
     )

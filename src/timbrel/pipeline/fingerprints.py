@@ -1,12 +1,15 @@
 """The first stage: checks the parameters, and writes what each later stage depends on besides its files."""
 
+import os
+import sys
+from pathlib import Path
 from typing import Any
 
 from timbrel.enrolment import Enrolments
 from timbrel.errors import SettingsError
 from timbrel.features.cache import FeatureCache
 from timbrel.features.catalogue import FRONT_ENDS, entry, parse_view
-from timbrel.files import hash_file, write_json
+from timbrel.files import hash_file, hash_json, read_json, write_json
 from timbrel.fingerprint import fingerprint
 from timbrel.project import Project
 
@@ -32,7 +35,7 @@ def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
     settings = project.task(task)
     views, task_code = settings.views(), f"timbrel.tasks.{task}.task"
     front_ends = sorted({entry(parse_view(view)[0])[0] for view in views})
-    enrolments = Enrolments.of(project) if task == "speaker" else None
+    enrolments = Enrolments.of(project, task)
 
     def code(stage: str, *modules: str) -> dict[str, str]:
         return {"code": fingerprint(f"timbrel.pipeline.{stage}", *modules)}
@@ -41,14 +44,36 @@ def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
     noise = _noise_hashes(project, task)
     return {
         "prepare": code("prepare", "timbrel.corpus.prepare")
-        | {"name": project.corpus_name(task), "forgotten": enrolments and enrolments.forgotten},
+        | {"name": project.corpus_name(task), "forgotten": enrolments.forgotten}
+        | {"elsewhere": _audio_elsewhere(project, task)},
         "validate": code("validate"),
         "features": code("features", *front_ends)
-        | {"views": views, "noise": noise, "weights": _weights(project, views)},
+        | {
+            "views": [views, settings.views(sys.maxsize)],
+            "noise": noise,
+            "weights": _weights(project, views),
+        },
         "search": code("search", task_code) | start,
-        "train": code("train", task_code) | start | {"enrolled": enrolments and enrolments.enrolled},
+        "train": code("train", task_code)
+        | start
+        | {"enrolled": enrolments.enrolled if task == "speaker" else {}},
         "evaluate": code("evaluate", task_code),
     }
+
+
+def _audio_elsewhere(project: Project, task: str) -> str:
+    """DVC sees neither through a linked folder nor outside the corpus, so changes there show here."""
+    corpus, listed = project.home / project.task(task).corpus, project.outputs(task).outside
+    folders = (Path(parent, name) for parent, names, _ in os.walk(corpus) for name in names)
+    files = [path for folder in folders if folder.is_symlink() for path in folder.rglob("*")]
+    files += map(Path, read_json(listed)) if listed.exists() else []
+    return hash_json(
+        [
+            (path.name, path.stat().st_size, path.stat().st_mtime_ns)
+            for path in sorted(files)
+            if path.is_file()
+        ]
+    )
 
 
 def _noise_hashes(project: Project, task: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Stage: a corpus folder to a manifest, split in two files."""
 
 from dataclasses import asdict
+from pathlib import Path
 
 from timbrel.corpus.manifest import has_errors
 from timbrel.enrolment import Enrolments
@@ -11,9 +12,8 @@ from timbrel.project import Project
 
 def run(project: Project, task: str) -> None:
     prepared, outputs = project.prepare(task), project.outputs(task)
-    clips = prepared.clips
-    if task == "speaker":
-        clips = clips[~clips["speaker"].isin(Enrolments.of(project).forgotten)]
+    clips = Enrolments.of(project, task).remembered(prepared.clips)
+    write_json(outputs.outside, sorted({file for file in clips["file"] if Path(file).is_absolute()}))
     write_json(outputs.corpus, {"name": project.corpus_name(task), "info": asdict(prepared.info)})
     write_json(outputs.findings, [asdict(finding) for finding in prepared.findings])
     is_test = clips["split"] == "test"

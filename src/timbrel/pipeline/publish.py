@@ -78,7 +78,12 @@ def _publish(registry: Registry, task: str, folder: Path, final: RunRecord, test
 
         defender = registry.bundle(champion) if champion else None
         if defender and task == "speaker":  # a run that may not promote has left the champion as it was
-            defender = defender.holding(Enrolments.of(project).applied_to(defender.model))
+            defender = Enrolments.of(project).applied_to(defender)
         return rules.judge(Bundle.load(folder), defender, test, predict, gate)
 
-    return challenge(registry, version, judge, hash_json([data_hash(test), gate.flat()]))
+    return challenge(
+        registry,
+        version,
+        judge,
+        hash_json([data_hash(test), gate.flat(), Enrolments.of(project, task).label]),
+    )

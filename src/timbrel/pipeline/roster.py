@@ -14,6 +14,7 @@ from timbrel.project import Project
 from timbrel.tracking.connection import lock
 from timbrel.tracking.promotion import amend
 from timbrel.tracking.registry import Registry, Version
+from timbrel.tracking.rosters import require_current
 
 
 def enroll(project: Project, name: str, paths: list[Path]) -> Version:
@@ -21,11 +22,12 @@ def enroll(project: Project, name: str, paths: list[Path]) -> Version:
         raise TimbrelError(f"{name!r} cannot be a speaker's name. Use printable text other than 'unknown'.")
     recordings = _usable(paths)
     with lock(project, "champions"):
-        registry, before = Registry(project), _complete(project)
+        registry = Registry(project)
+        before = _current(registry)
         champion = registry.resolve("speaker")
         bundle = registry.bundle(champion)
         model: Any = bundle.model
-        if name in model.roster and name not in before.enrolled:
+        if name in bundle.corpus_speakers:
             raise TimbrelError(
                 f"{name!r} is a speaker of the corpus. Add these recordings to it, or use another name."
             )
@@ -33,20 +35,21 @@ def enroll(project: Project, name: str, paths: list[Path]) -> Version:
         after = before.adding(name, recordings)
         after.save()
         _version_audio(project, after)
-        return amend(registry, champion, bundle.holding(after.applied_to(model)), f"with {name} enrolled")
+        return amend(registry, champion, after.applied_to(bundle), f"with {name} enrolled")
 
 
 def forget(project: Project, name: str) -> tuple[Version, list[Version]]:
     """The new champion, and the older versions that still hold this speaker's voiceprint."""
     with lock(project, "champions"):
-        registry, before = Registry(project), _complete(project)
+        registry = Registry(project)
+        before = _current(registry)
         champion = registry.resolve("speaker")
         versions = registry.versions(champion.name)
-        holders = [each for each in versions if name in getattr(registry.bundle(each).model, "roster", ())]
+        holders = [each for each in versions if name in registry.bundle(each).roster]
         if not holders and name not in before.enrolled:
             raise TimbrelError(f"No version of {champion.name} knows {name!r}. Names are case-sensitive.")
         bundle, after = registry.bundle(champion), before.without(name)
-        model = after.applied_to(bundle.model)
+        bundle = after.applied_to(bundle)
         after.save()
         still_used = {file for files in after.enrolled.values() for file in files}
         for path in before.recordings(name):
@@ -54,7 +57,7 @@ def forget(project: Project, name: str) -> tuple[Version, list[Version]]:
                 path.unlink()
         if name in before.enrolled:
             _version_audio(project, after)
-        return amend(registry, champion, bundle.holding(model), "with a speaker forgotten"), holders
+        return amend(registry, champion, bundle, "with a speaker forgotten"), holders
 
 
 def _usable(paths: list[Path]) -> list[Path]:
@@ -72,9 +75,10 @@ def _usable(paths: list[Path]) -> list[Path]:
     return recordings
 
 
-def _complete(project: Project) -> Enrolments:
-    """With some audio absent, `dvc add` would drop it from the pin."""
-    enrolments = Enrolments.of(project)
+def _current(registry: Registry) -> Enrolments:
+    """The latest list, with all its audio: `dvc add` would drop what is absent from the pin."""
+    require_current(registry, registry.full_name("speaker"))
+    enrolments = Enrolments.of(registry.project)
     for name in enrolments.enrolled:
         enrolments.recordings(name)
     return enrolments

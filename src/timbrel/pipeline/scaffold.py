@@ -1,5 +1,6 @@
 """A new project folder, from the template in the package."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,6 +9,7 @@ from timbrel.errors import TimbrelError
 from timbrel.progress import note
 from timbrel.wheel import pinned_requirements, write_wheel
 
+DEFAULT_NAME = "timbrel"
 TEMPLATE = Path(__file__).parent.parent / "template"
 
 
@@ -19,24 +21,33 @@ def template_files() -> dict[str, Path]:
     }
 
 
-def create_project(folder: Path) -> None:
+def create_project(folder: Path, name: str = DEFAULT_NAME) -> None:
     files = template_files()
-    taken = [name for name in [*files, "requirements.txt", "wheels"] if (folder / name).exists()]
+    taken = [file for file in [*files, "requirements.txt", "wheels"] if (folder / file).exists()]
     if folder.is_file() or taken:
         found = f"already has {', '.join(taken)}" if taken else "is a file"
         raise TimbrelError(f"{folder} {found}. Choose another folder; nothing was changed.")
     if not shutil.which("git"):
         raise TimbrelError("git is not installed, and DVC needs it. Install git and try again.")
     folder.mkdir(parents=True, exist_ok=True)
-    for name, source in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, folder / name)
+    for file, source in files.items():
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).write_bytes(source.read_bytes().replace(_naming(DEFAULT_NAME), _naming(name)))
     # CI and teammates install exactly what made this project.
     wheel = write_wheel(folder / "wheels").relative_to(folder).as_posix()
     requirements = [f"./{wheel}", *pinned_requirements("postgres", "s3")]
     (folder / "requirements.txt").write_text("\n".join(requirements) + "\n", "utf-8")
     if not (folder / ".git").exists():
         _first_commit(folder, [*files, "requirements.txt", wheel])
+
+
+def name_for(folder: Path) -> str:
+    """The folder's own name, so that two projects on one MLflow server do not share champions."""
+    return "-".join(re.findall(r"[A-Za-z0-9]+", folder.resolve().name)) or DEFAULT_NAME
+
+
+def _naming(name: str) -> bytes:
+    return f'project: "{name}"'.encode()
 
 
 def _first_commit(folder: Path, files: list[str]) -> None:

@@ -43,8 +43,9 @@ def run(project: Project, task: str) -> None:
             citation=info.citation,
             origin=model_hash(model),
         )
-        served = Enrolments.of(project).applied_to(model) if task == "speaker" else model
-        bundle = Bundle(served, about, training_record(development.clips.dropna(subset=target), target))
+        bundle = Bundle(model, about, training_record(development.clips.dropna(subset=target), target))
+        if task == "speaker":
+            bundle = Enrolments.of(project).applied_to(bundle)
         bundle.save(outputs.models / target)
         hashes.append(bundle.hash)
 

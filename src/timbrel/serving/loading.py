@@ -1,6 +1,8 @@
 """From names, folders or a project's champions to a predictor."""
 
 import os
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from timbrel.errors import BundleError
@@ -10,14 +12,21 @@ from timbrel.tasks.bundle import Bundle
 from timbrel.tracking.champions import champion_folders
 from timbrel.tracking.registry import Registry
 
+Located = list[tuple[str, Path]]
+"""Each model's label and folder."""
+
 
 def load(*models: PathLike, task: str | None = None) -> Predictor:
     """The named models, or with none the champions of the project in the working directory.
 
     Each is an exported folder, or a registered name with an optional `@ALIAS` or `@VERSION`.
     """
+    return open_models(locator(*models, task=task)(), task)
+
+
+def open_models(located: Located, task: str | None = None) -> Predictor:
     bundles, labels = {}, {}
-    for label, folder in locate(*models, task=task):
+    for label, folder in located:
         bundle = Bundle.load(folder)
         target = bundle.about.target
         if target in bundles:
@@ -29,16 +38,19 @@ def load(*models: PathLike, task: str | None = None) -> Predictor:
     return Predictor(bundles, labels)
 
 
-def locate(*models: PathLike, task: str | None = None) -> list[tuple[str, Path]]:
-    """The label and folder of each model that `load` would open now."""
-    return [_locate(model) for model in models] or list(champion_folders(Project.find(), task).items())
+def locator(*models: PathLike, task: str | None = None) -> Callable[[], Located]:
+    """A function that says where these models are now. It keeps the parameters as it first read them."""
+    project = cache(Project.find)
+    return lambda: (
+        [_locate(model, project) for model in models] or list(champion_folders(project(), task).items())
+    )
 
 
-def _locate(model: PathLike) -> tuple[str, Path]:
+def _locate(model: PathLike, project: Callable[[], Project]) -> tuple[str, Path]:
     path, reference = Path(model), os.fspath(model)
     is_model_folder = (path / "MLmodel").exists() or (path / "bundle.json").exists()
     if is_model_folder or not isinstance(model, str) or "/" in reference.removeprefix("models:/"):
         return path.resolve().name, path
-    registry = Registry(Project.find())
+    registry = Registry(project())
     version = registry.resolve(reference)
     return str(version), registry.folder(version)

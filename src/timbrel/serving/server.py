@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from timbrel import audio as sound
 from timbrel.errors import AudioError
 from timbrel.progress import note
+from timbrel.serving.loading import Located, open_models
 from timbrel.serving.predictor import Predictor
 from timbrel.serving.uploads import MEGABYTE, Limits
 
@@ -38,19 +39,18 @@ class Prediction(BaseModel):
 
 
 class Current:
-    """The predictor in use. It is replaced, between requests, when `version` gives something new."""
+    """The predictor in use. It is replaced, between requests, when `locate` gives other models."""
 
-    def __init__(self, load: Callable[[], Predictor], version: Callable[[], object]) -> None:
-        self._load, self._version = load, version
-        self._loaded = version()
-        self.predictor = self._warmed_up()
+    def __init__(self, locate: Callable[[], Located]) -> None:
+        self._locate, self._loaded = locate, locate()
+        self.predictor = _warmed_up(self._loaded)
         self.status = "ok"
 
     def follow(self, stopped: threading.Event) -> None:
         while not stopped.wait(SECONDS_BETWEEN_CHECKS):
             try:
-                if (latest := self._version()) != self._loaded:
-                    self.predictor, self._loaded = self._warmed_up(), latest
+                if (latest := self._locate()) != self._loaded:
+                    self.predictor, self._loaded = _warmed_up(latest), latest
                     note(f"Now serving {', '.join(self.predictor.labels.values())}")
                 self.status = "ok"
             except Exception as error:  # whatever went wrong, the loaded models still work
@@ -58,10 +58,11 @@ class Current:
                     note(f"Cannot check for new champions ({type(error).__name__}); serving the loaded ones.")
                 self.status = "stale"
 
-    def _warmed_up(self) -> Predictor:
-        predictor = self._load()
-        predictor.score([np.random.default_rng(0).normal(0, 0.1, sound.SAMPLE_RATE).astype(np.float32)])
-        return predictor
+
+def _warmed_up(located: Located) -> Predictor:
+    predictor = open_models(located)
+    predictor.score([np.random.default_rng(0).normal(0, 0.1, sound.SAMPLE_RATE).astype(np.float32)])
+    return predictor
 
 
 def create_app(current: Current, limits: Limits) -> FastAPI:

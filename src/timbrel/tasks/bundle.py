@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -44,7 +44,10 @@ class Bundle:
     model: Model
     about: About
     trained_on: Mapping[str, np.ndarray]
-    """By clip: `clip` and `sound` hashes, and for an attribute its `speaker` and `rating`."""
+    """By clip, `clip` and `sound` hashes, and for an attribute its `speaker` and `rating`.
+
+    A speaker model also has the names `enrolled`, and the hashes of their `enrolment` files.
+    """
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -79,14 +82,21 @@ class Bundle:
     def hash(self) -> str:
         return _hash(*self._stored)
 
-    def holding(self, model: Model) -> Self:
-        return replace(self, model=model)
+    @property
+    def roster(self) -> set[str]:
+        """The speakers that it can name; none for an attribute."""
+        return set(getattr(self.model, "roster", ()))
+
+    @property
+    def corpus_speakers(self) -> set[str]:
+        return self.roster - set(self.trained_on.get("enrolled", ()))
 
     def has_heard(self, clips: pd.DataFrame) -> np.ndarray:
         """Which of `clips` would flatter this model: its training clips and, for attributes, speakers."""
         heard = clips["sound"].isin(self.trained_on["sound"]) | clip_hashes(clips).isin(
             self.trained_on["clip"]
         )
+        heard |= clips["content"].isin(self.trained_on.get("enrolment", ()))
         if "speaker" in self.trained_on:
             heard |= clips["speaker"].isin(self.trained_on["speaker"]) & (clips["speaker"] != "")
         return heard.to_numpy()

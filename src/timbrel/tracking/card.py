@@ -23,7 +23,7 @@ def model_card(bundle: Bundle, metrics: Mapping[str, float]) -> str:
         low, high = about.scale or (ratings.min(), ratings.max())
         data.append(f"Ratings from {low:g} to {high:g}")
     else:
-        data.append(f"Speakers: {len(getattr(bundle.model, 'roster', ()))}")
+        data.append(f"Speakers: {len(bundle.roster)}")
     synthetic = ["Trained on synthetic speech: it shows the pipeline, not accuracy."] * about.synthetic
     sections = {
         "Data": [*data, about.citation],

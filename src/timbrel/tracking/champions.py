@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from timbrel.files import hash_file, hash_json, read_json, write_json
+from timbrel.files import hash_json, read_json, write_json
 from timbrel.project import Project
 from timbrel.tracking.connection import shared_uri
 from timbrel.tracking.registry import Registry
@@ -31,4 +31,4 @@ def _store_state(project: Project) -> str | None:
         return None
     with database.open("rb") as file:
         header = file.read(100)  # holds SQLite's count of transactions
-    return hash_json([header.hex(), database.stat().st_mtime_ns, hash_file(project.root / "params.yaml")])
+    return hash_json([header.hex(), database.stat().st_mtime_ns, project.params.model_dump(mode="json")])

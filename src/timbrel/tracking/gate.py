@@ -53,7 +53,7 @@ def judge(
             "emotion": clips["emotion"].to_numpy(),
         }
     )
-    newcomers = _roster(challenger) - _roster(champion) if champion else set()
+    newcomers = challenger.roster - champion.roster if champion else set()
     verdict = weigh(trials, settings, first=champion is None, newcomers=newcomers)
     return Verdict(verdict.passed, verdict.reason, verdict.figures | {"left_out": int(heard.sum())})
 
@@ -119,14 +119,10 @@ def _trivial(truth: pd.Series) -> Any:
     return truth.mean() if pd.api.types.is_float_dtype(truth) else truth.mode()[0]
 
 
-def _roster(bundle: Bundle) -> set[str]:
-    return set(getattr(bundle.model, "roster", ()))
-
-
 def _obstacle(challenger: Bundle, champion: Bundle) -> str | None:
     if challenger.about.synthetic and not champion.about.synthetic:
         return "the challenger was trained on synthetic speech, and the champion on real speech"
-    if lost := sorted(_roster(champion) - _roster(challenger)):
+    if lost := sorted(champion.roster - challenger.roster):
         return (
             f"the challenger does not know {len(lost)} of the champion's speakers, such as {lost[0]!r} "
             "(`timbrel forget` removes a speaker on purpose)"

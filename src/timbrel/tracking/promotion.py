@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from timbrel.enrolment import Enrolments
 from timbrel.errors import RegistryError
 from timbrel.project import Project
+from timbrel.tracking import rosters
 from timbrel.tracking.connection import lock
 from timbrel.tracking.lease import lease
 from timbrel.tracking.registry import Registry, Version
@@ -41,16 +41,17 @@ def challenge(
 ) -> Decision:
     """Put `version` through the gate, unless it had its answer on these `terms`: test data and settings."""
     with lock(registry.project, "champions"):
-        versions = registry.versions(version.name)
-        version = next(each for each in versions if each.number == version.number)
+        version = registry.resolve(f"{version.name}@{version.number}")  # its tags may have changed since
         champion = registry.champion(version.name)
         origin = version.tags["origin"]
         if champion and champion.tags.get("origin") == origin:
             return _decision(version, "champion", champion)
-        if champion and any(each.tags.get("origin") == origin and "served" in each.tags for each in versions):
+        if champion and _served(version) in registry.model_tags(version.name):
             return _decision(
                 version, "replaced", champion, "It was champion before, so only you can restore it."
             )
+        if rosters.is_behind(registry, version.name):
+            return _decision(version, "refused", champion, rosters.BEHIND)
         if version.tags.get("gate.terms") == terms and version.tags.get("gate.passed") == "false":
             return _decision(version, "refused", champion)
 
@@ -84,7 +85,7 @@ def _apply(
 def promote(registry: Registry, version: Version) -> Version:
     """Make `version` the champion, whatever the gate said."""
     with lock(registry.project, "champions"):
-        version = with_enrolments(registry, version)
+        version = rosters.with_enrolments(registry, version)
         with lease(registry.client, version.name):
             champion = registry.champion(version.name)
             if not champion or champion.number != version.number:
@@ -103,8 +104,7 @@ def rollback(registry: Registry, name: str) -> Version:
             raise RegistryError(
                 f"{champion} has no earlier champion. `timbrel models promote` takes any version."
             )
-        restored = with_enrolments(registry, versions[earlier[-1]])
-        registry.tag(champion, {"served": "true"})
+        restored = rosters.with_enrolments(registry, versions[earlier[-1]])
         _replace(registry, champion, restored, earlier[:-1])
         return restored
 
@@ -112,61 +112,44 @@ def rollback(registry: Registry, name: str) -> Version:
 def amend(registry: Registry, champion: Version, bundle: "Bundle", change: str) -> Version:
     """Replace the champion by `bundle`, the same model with another roster. A rollback skips over both."""
     with lock(registry.project, "champions"):
-        version = _derived(registry, champion, bundle, change)
+        version = rosters.derived(registry, champion, bundle, change)
         _replace(registry, champion, version, _predecessors(champion))
         return version
 
 
 def bring_enrolments_into_force(registry: Registry) -> None:
     """For a list that came through git, from someone who enrolled or forgot a speaker in another store."""
-    project = registry.project
-    enrolments, name = Enrolments.of(project), project.model_name("speaker", "speaker")
-    with lock(project, "champions"):
-        if not (
-            enrolments.listing.exists() and may_promote(project) and (champion := registry.champion(name))
+    name = registry.full_name("speaker")
+    with lock(registry.project, "champions"):
+        if (
+            may_promote(registry.project)
+            and rosters.is_ahead(registry, name)
+            and (champion := registry.champion(name))
         ):
-            return
-        # A list that was in force once is not applied again: an old checkout must not undo a later `forget`.
-        if not any(_in_force(enrolments) in version.tags for version in registry.versions(name)):
-            _replace(registry, champion, with_enrolments(registry, champion), _predecessors(champion))
-
-
-def with_enrolments(registry: Registry, version: Version) -> Version:
-    """`version`, or a new one made from it that knows the enrolled and not the forgotten."""
-    project = registry.project
-    if not _is_speaker_model(project, version):
-        return version
-    bundle = registry.bundle(version)
-    current = bundle.holding(Enrolments.of(project).applied_to(bundle.model))
-    return _derived(registry, version, current, "brought up to date with the enrolments")
-
-
-def _derived(registry: Registry, source: Version, bundle: "Bundle", change: str) -> Version:
-    tags = {"commit": source.tags.get("commit", ""), "change": f"v{source.number}, {change}"}
-    return registry.register(source.name, bundle, source.run_id, {}, tags)
+            _replace(registry, champion, rosters.with_enrolments(registry, champion), _predecessors(champion))
 
 
 def _replace(registry: Registry, champion: Version, version: Version, predecessors: list[int]) -> None:
     with lease(registry.client, champion.name):
         if registry.resolve(champion.name).number != champion.number:
             raise RegistryError(f"Someone else replaced {champion} just now. Run the command again.")
-        registry.crown(version, predecessors)
-        if _is_speaker_model(registry.project, version):
-            registry.tag(version, {_in_force(Enrolments.of(registry.project)): "in force"})
-
-
-def _in_force(enrolments: Enrolments) -> str:
-    return f"enrolments.{enrolments.hash[:12]}"
-
-
-def _is_speaker_model(project: Project, version: Version) -> bool:
-    return "speaker" in project.tasks and version.name == project.model_name("speaker", "speaker")
+        _crown(registry, champion, version, predecessors)
 
 
 def _succeed(registry: Registry, champion: Version | None, version: Version) -> None:
+    _crown(registry, champion, version, [*_predecessors(champion), champion.number] if champion else [])
+
+
+def _crown(registry: Registry, champion: Version | None, version: Version, predecessors: list[int]) -> None:
     if champion:
-        registry.tag(champion, {"served": "true"})  # it may have got the alias in MLflow's UI
-    registry.crown(version, [*_predecessors(champion), champion.number] if champion else [])
+        # On the registered model, so that it outlives the version.
+        registry.tag_model(version.name, _served(champion), f"v{champion.number}")
+    registry.crown(version, predecessors)
+    rosters.mark_in_force(registry, version.name)
+
+
+def _served(version: Version) -> str:
+    return f"served.{version.tags.get('origin', '')[:12]}"
 
 
 def _predecessors(version: Version) -> list[int]:

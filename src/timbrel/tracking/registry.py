@@ -85,7 +85,9 @@ class Registry:
         names = {target: project.model_name(each, target) for each in tasks for target in TARGETS[each]}
         found = {target: version for target, name in names.items() if (version := self.champion(name))}
         if not found:
-            raise RegistryError(f"There is no champion of {', '.join(names.values())} yet. Run `dvc repro`.")
+            refused = any(map(self.versions, names.values()))
+            remedy = "The gate refused them; see `timbrel models promote`" if refused else "Run `dvc repro`"
+            raise RegistryError(f"There is no champion of {', '.join(names.values())} yet. {remedy}.")
         return found
 
     def resolve(self, reference: str) -> Version:
@@ -177,11 +179,16 @@ class Registry:
             self.client.set_model_version_tag(version.name, str(version.number), key, value)
         version.tags.update(tags)
 
+    def model_tags(self, name: str) -> dict[str, str]:
+        return dict(model.tags) if (model := self._model(name)) else {}
+
+    def tag_model(self, name: str, key: str, value: str) -> None:
+        self.client.set_registered_model_tag(name, key, value)
+
     def crown(self, version: Version, predecessors: list[int]) -> None:
         """Move the alias. `predecessors` are where rollbacks from here lead, the nearest last."""
         self.tag(version, {"predecessors": json.dumps(predecessors[-100:])})
         self.client.set_registered_model_alias(version.name, CHAMPION, str(version.number))
-        self.tag(version, {"served": "true"})
 
     def _model(self, name: str) -> Any:
         from mlflow.exceptions import MlflowException
