@@ -19,7 +19,6 @@ tasks:
       learning_rate: 0.003
       epochs: 40
       seeds: 4
-      speed_perturbation: auto
     search:
       trials: 8
       space:

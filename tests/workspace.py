@@ -25,7 +25,7 @@ CHECKOUT = Path(__file__).parent.parent
 ALL_TARGETS = [target for targets in TARGETS.values() for target in targets]
 
 QUICK = {
-    "attributes": {"search": {"trials": 2}, "model": {"epochs": 20, "seeds": 1, "speed_perturbation": False}},
+    "attributes": {"search": {"trials": 2}, "model": {"epochs": 20, "seeds": 1}},
     "speaker": {"search": {"trials": 2, "space": {"mixtures": [8, 16]}}, "model": {"mixtures": 8}},
 }
 

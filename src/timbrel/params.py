@@ -45,14 +45,14 @@ class TaskParams(Settings, Generic[Model]):
     def space(self) -> dict[str, Dimension]:
         return self.search.space
 
-    def views(self, clips: int = 0) -> list[str]:
-        """Every feature view that some trial may read, on a corpus with this many development clips."""
-        variants = [self.start().for_corpus(clips)]
+    def views(self) -> list[str]:
+        """Every feature view that some trial may read."""
+        variants = [self.start()]
         for path, dimension in self.space().items() if self.search.trials > 1 else ():
             # One variant for each distinct set of views keeps the product of the dimensions small.
             changed = (variant.changed({path: value}) for variant in variants for value in _ends(dimension))
             variants = list({tuple(model.views()): model for model in [*variants, *changed]}.values())
-        return sorted({view for variant in variants for view in variant.for_corpus(clips).views()})
+        return sorted({view for variant in variants for view in variant.views()})
 
     @model_validator(mode="after")
     def _space_fits_the_model(self) -> Self:

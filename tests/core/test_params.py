@@ -58,7 +58,6 @@ def test_the_written_parameters_are_the_defaults(untrained):
 
 def test_views_cover_every_combination_in_the_space(untrained):
     untrained.set({"tasks.attributes.features": ["is13", "egemaps"]})
-    untrained.set({"tasks.attributes.model.speed_perturbation": False})
     untrained.set({"tasks.attributes.search.space.speed_perturbation": [False, True]})
     assert untrained.project.task("attributes").views() == [
         name + speed for name in ("egemaps", "is13") for speed in ("", "@0.9", "@1.1")

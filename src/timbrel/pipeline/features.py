@@ -16,7 +16,7 @@ def run(project: Project, task: str) -> None:
     results = []
     for part in ("development", "test"):
         clips = pd.read_parquet(getattr(outputs, part))
-        views = plain if part == "test" else settings.views(len(clips))
+        views = plain if part == "test" else settings.views()
         write_json(outputs.features / part / "views.json", views)
         for index, view in enumerate(views):
             features = extract(view, clips, project.corpus(task), project.cache)

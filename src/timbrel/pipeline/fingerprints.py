@@ -1,7 +1,6 @@
 """The first stage: checks the parameters, and writes what each later stage depends on besides its files."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +48,7 @@ def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
         "validate": code("validate"),
         "features": code("features", *front_ends)
         | {
-            "views": [views, settings.views(sys.maxsize)],
+            "views": views,
             "noise": noise,
             "weights": _weights(project, views),
         },

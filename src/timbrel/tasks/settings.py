@@ -13,10 +13,6 @@ class ModelSettings(Settings):
     def views(self) -> list[str]:
         """The feature views that training with these settings reads."""
 
-    def for_corpus(self, clips: int) -> Self:
-        """These settings for a corpus with this many development clips."""
-        return self
-
     def noise_folders(self) -> list[str]:
         """Folders of recordings, outside the corpus, that training mixes in."""
         return []
