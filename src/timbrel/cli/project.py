@@ -48,17 +48,24 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
     """Open this project's runs and registry in the MLflow UI, on this machine only."""
     from timbrel.project import Project
     from timbrel.tracking.connection import shared_uri, tracking_uri
+    from timbrel.tracking.store import Store
 
     if (shared_uri() or "").startswith("http"):
         print("The runs are on the server that MLFLOW_TRACKING_URI names. Open that address in a browser.")
         return
     project = Project.find()
+    store = Store(project)
     # The address may hold a password, which the environment keeps out of the process list.
     os.environ["MLFLOW_BACKEND_STORE_URI"] = tracking_uri(project)
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"  # saves 20 seconds and 2 GB
     os.environ["PYTHONWARNINGS"] = "ignore"
     os.chdir(project.home)
-    address = f"http://127.0.0.1:{port}/#/experiments?workflowType=machine_learning"
-    print(f"MLflow is starting on {address} (Ctrl-C stops it).", flush=True)
+    print("MLflow is starting; Ctrl-C stops it. The runs will be at:")
+    for task in project.tasks:
+        # Without the last part, the UI opens on its view of traces, which shows no runs.
+        page = (
+            f"experiments/{store.experiment_id(project.experiment(task))}/runs?workflowType=machine_learning"
+        )
+        print(f"  {task:11}http://127.0.0.1:{port}/#/{page}", flush=True)
     options = ["--workers", "1", "--port", str(port), "--uvicorn-opts", "--log-level warning"]
     os.execv(sys.executable, [sys.executable, "-m", "mlflow", "ui", *options])

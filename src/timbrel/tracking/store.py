@@ -99,7 +99,6 @@ class Store:
     def _open_experiment(self, name: str) -> str:
         experiment = self.client.get_experiment_by_name(name)
         if experiment is None:
-            # Without this tag the UI opens on its tracing view, which shows no runs.
             tags = {"mlflow.experimentKind": "custom_model_development"}
             with unless_it_exists():
                 self.client.create_experiment(name, None if shared_uri() else f"{ARTIFACT_ROOT}/{name}", tags)
