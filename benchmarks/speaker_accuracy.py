@@ -3,7 +3,7 @@
     python benchmarks/speaker_accuracy.py corpora --noise corpora/noise
 
 `corpora` holds `cremad` and `emodb`; `--noise` holds `train` (for training) and `test` (for scoring only).
-The corpora's own splits apply. The strangers are the last third of the speakers: actors 1062 to 1091.
+The corpora's own splits apply. The last third of CREMA-D's speakers are actors 1062 to 1091.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from timbrel.features.feature_set import FeatureSet
 from timbrel.project import Project
 from timbrel.studies.speaker_interference import interfered, recorded
 from timbrel.tasks.interface import Dataset
-from timbrel.tasks.speaker.evaluation import columns_of, ranking_metrics, stranger_metrics
+from timbrel.tasks.speaker.evaluation import columns_of, emotion_metrics, ranking_metrics, stranger_metrics
 from timbrel.tasks.speaker.folds import stand_ins
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.settings import SpeakerSettings, view_of
@@ -53,14 +53,12 @@ def correct(model: SpeakerModel, test: Dataset) -> np.ndarray:
 def closed_set(model: SpeakerModel, test: Dataset) -> Rows:
     scores, speakers = model.identifier.scores(frames_of(test, VIEW)), columns_of(model.roster, test.clips)
     yield from ranking_metrics(speakers, scores).items()
-    yield "angry", np.mean((scores.argmax(1) == speakers)[test.clips["emotion"] == "angry"])
+    yield from emotion_metrics(test.clips, scores.argmax(1) == speakers).items()
     yield "named, not unknown", np.mean(model.decide(scores)["speaker"] == test.clips["speaker"].to_numpy())
 
 
-def open_set(
-    development: Dataset, test: Dataset, strangers: np.ndarray, settings: SpeakerSettings, seed: int
-) -> Rows:
-    model = SpeakerModel.fit(development.where(~development.clips["speaker"].isin(strangers)), settings, seed)
+def open_set(development: Dataset, test: Dataset, strangers: np.ndarray, seed: int) -> Rows:
+    model = SpeakerModel.fit(development.where(~development.clips["speaker"].isin(strangers)), DEFAULTS, seed)
     yield from stranger_metrics(model, test, strangers).items()
     for name in strangers:
         model = model.enroll(
@@ -96,11 +94,14 @@ def conditions(corpus: Path, noise_folder: Path, seed: int) -> Iterator[tuple[st
     )
     yield "noise at 6 dB, training noise named", in_noise(model, noisy, noise)
 
-    interleaved = DEFAULTS.changed({"strangers": "interleaved"})
-    latest, every_third = (stand_ins(development.clips["speaker"], each) for each in (DEFAULTS, interleaved))
-    yield "last third as strangers", open_set(development, test, latest, DEFAULTS, seed)
-    yield "every third as strangers", open_set(development, test, every_third, DEFAULTS, seed)
-    yield "the same, strangers: interleaved", open_set(development, test, every_third, interleaved, seed)
+    names = np.unique(development.clips["speaker"])
+    every_third = stand_ins(development.clips["speaker"])
+    for choice, strangers in {
+        "last third": names[-len(every_third) :],
+        "every third": every_third,
+        "a random third": np.random.default_rng(seed).choice(names, len(every_third), replace=False),
+    }.items():
+        yield f"{choice} as strangers", open_set(development, test, strangers, seed)
 
 
 def main() -> None:

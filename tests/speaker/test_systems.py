@@ -16,10 +16,11 @@ from timbrel.errors import BundleError, TrainingError
 from timbrel.features.feature_set import FeatureSet
 from timbrel.models import gmm
 from timbrel.models.dense_training import Recipe
+from timbrel.models.fusion import NOBODY, Fusion, Trials
 from timbrel.models.tag_convolution import TagConvolution
 from timbrel.tasks.interface import SCORE
 from timbrel.tasks.speaker import task
-from timbrel.tasks.speaker.folds import make_folds, stand_ins
+from timbrel.tasks.speaker.folds import Tried, held_out_strangers, make_folds, stand_ins
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.paper_cascades import segment_starts
 from timbrel.tasks.speaker.settings import SpeakerSettings, System, view_of
@@ -184,11 +185,29 @@ def test_segments_overlap_by_half_and_cover_the_clip():
     assert [segment_starts(frames, 32) for frames in (10, 32, 70)] == [[0], [0], [0, 16, 32, 38]]
 
 
-@pytest.mark.parametrize(("strangers", "expected"), [("latest", "fg"), ("interleaved", "cf")])
-def test_no_fold_learns_from_its_strangers_or_its_sentences(voices, strangers, expected):
-    settings, workshop = SpeakerSettings(strangers=strangers), Workshop.of(voices[0], "spectra", 0)
-    assert "".join(stand_ins(pd.Series(list("gfedcbaa")), settings)) == expected
-    folds = make_folds(workshop, settings)
+def test_strangers_are_neighbours_of_the_enrolled(voices):
+    assert "".join(stand_ins(pd.Series(list("gfedcbaa")))) == "cf"
+    workshop = Workshop.of(voices[0], "spectra", 0)
+    for fold in make_folds(workshop):
+        assert np.diff(np.unique(workshop.speakers[fold.strangers])).min() > 1
+
+
+@pytest.mark.parametrize(("speakers", "rate"), [(9, 0.05), (90, 0.035)])
+def test_the_threshold_rests_on_every_fold_and_is_cautious_for_a_crowd(speakers, rate):
+    best = np.linspace(0, 1, 3000)
+    zeros = np.zeros(1000, int)
+    tried = [
+        Tried([], Trials(part[:, None, None], zeros, zeros + NOBODY, zeros), speakers)
+        for part in np.split(best[::-1], 3)
+    ]
+    fusion = Fusion(np.ones(1), np.ones(1), 0.0, np.zeros((2, 1)))
+    threshold = held_out_strangers(tried, fusion, speakers).threshold(0.05, speakers)
+    assert (best > threshold).mean() == pytest.approx(rate, abs=0.002)
+
+
+def test_no_fold_learns_from_its_strangers_or_its_sentences(voices):
+    workshop = Workshop.of(voices[0], "spectra", 0)
+    folds = make_folds(workshop)
     assert (sum(fold.strangers for fold in folds) == 1).all() and (
         sum(~fold.enrolled for fold in folds) == 1
     ).all()

@@ -15,13 +15,11 @@ from timbrel.models.open_set import Strangers
 from timbrel.models.spectra import could_be_speech
 from timbrel.models.supervectors import Background
 from timbrel.progress import track
-from timbrel.tasks.speaker.folds import Fold, Tried, latest_strangers, make_folds, try_fold
+from timbrel.tasks.speaker.folds import CROWD, Fold, Tried, held_out_strangers, make_folds, try_fold
 from timbrel.tasks.speaker.listening import Heard, Voices, fit_backgrounds
 from timbrel.tasks.speaker.settings import SpeakerSettings
 from timbrel.tasks.speaker.workshop import Clips, Report, Workshop, relu_network
 
-CROWD = 40
-"""A background model of fewer speakers learns each one, so a fold needs its own to have real strangers."""
 CLIPS_PER_BATCH = 1024
 NO_VOICE_SCORE = -30.0
 
@@ -80,7 +78,7 @@ class _Evidence:
 
 
 def fit(workshop: Workshop, settings: SpeakerSettings, report: Report) -> AdaptedCascade:
-    key = settings.mixtures, settings.noise, settings.strangers
+    key = settings.mixtures, settings.noise
     heard = workshop.once("statistics", key, lambda: _listen(workshop, settings))
     weighed = workshop.once(
         "evidence", (key, settings.relevance), lambda: _weigh(workshop, heard, settings.relevance)
@@ -93,14 +91,14 @@ def fit(workshop: Workshop, settings: SpeakerSettings, report: Report) -> Adapte
     fusion = weighed.linear.with_networks(
         weighed.trials, design, rate, workshop.seed, weighed.dev, report_gated
     )
-    strangers = latest_strangers(weighed.tried, fusion)
+    strangers = held_out_strangers(weighed.tried, fusion, len(workshop.roster))
     return AdaptedCascade(
         list(heard.training.backgrounds), weighed.voices, weighed.gallery, fusion, strangers
     )
 
 
 def _listen(workshop: Workshop, settings: SpeakerSettings) -> _Statistics:
-    noise, clips, seed, folds = settings.noise, workshop.clips, workshop.seed, make_folds(workshop, settings)
+    noise, clips, seed, folds = settings.noise, workshop.clips, workshop.seed, make_folds(workshop)
     recorded, snr_range = workshop.noise if noise.folder else [], (noise.lowest_snr, noise.highest_snr)
     bank = NoiseBank.make(clips, recorded, snr_range, noise.copies, seed)
     teachers = [clips]

@@ -99,8 +99,8 @@ def evaluate_model(
 def _among_strangers(
     development: Dataset, test: Dataset, settings: SpeakerSettings, seed: int
 ) -> dict[str, float]:
-    """The model has heard everyone, so a twin is trained without a third of the speakers."""
-    strangers = stand_ins(development.clips["speaker"], settings)
+    """The model has heard everyone, so a twin is trained without every third speaker."""
+    strangers = stand_ins(development.clips["speaker"])
     if test.clips["speaker"].isin(strangers).nunique() < 2:
         note(
             "False accepts are not measured: the test clips have too few speakers to spare some as strangers."

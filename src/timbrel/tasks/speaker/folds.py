@@ -15,13 +15,16 @@ from timbrel.models.fusion import NOBODY, Fusion, Trials
 from timbrel.models.gallery import Gallery
 from timbrel.models.open_set import Strangers
 from timbrel.tasks.speaker.listening import Heard, Voices
-from timbrel.tasks.speaker.settings import SpeakerSettings
 from timbrel.tasks.speaker.workshop import Workshop
 
 FOLDS = 3
 CLIPS_TRIED = 1000
 CANDIDATES = 24
-ENOUGH_STRANGERS = 20
+CROWD = 40
+"""A background model of fewer speakers learns each one, so a fold needs its own to have real strangers."""
+CROWD_CAUTION = 0.7
+"""The share of the asked rate that a crowd's threshold aims for: its final model accepts more strangers than
+its folds do. On a short roster the same step would cost far more names."""
 
 
 @dataclass(frozen=True)
@@ -39,30 +42,28 @@ class Tried:
     everything: list[Trials]
     strangers: Trials
     """Clean clips only, so that the threshold does not rest on easy noisy ones."""
-    stranger_count: int
     roster_size: int
     """That the strangers were tried against."""
 
 
-def speaker_folds(count: int, settings: SpeakerSettings) -> np.ndarray:
+def speaker_folds(count: int) -> np.ndarray:
     """The fold of each of `count` speakers, in the order of their names.
 
-    Names mostly follow the order of recording. A run of them stands for people met at another time, and
-    every third for people recorded in the same sitting as someone enrolled, who are far harder to reject.
+    Names mostly follow the order of recording, so every third stands for the hardest strangers: people
+    recorded in the same sitting as someone enrolled. A threshold set on a run of names lets those through.
     """
-    places = np.arange(count)
-    return places * FOLDS // count if settings.strangers == "latest" else places % FOLDS
+    return np.arange(count) % FOLDS
 
 
-def stand_ins(speakers: pd.Series, settings: SpeakerSettings) -> np.ndarray:
+def stand_ins(speakers: pd.Series) -> np.ndarray:
     """The names of the third of the speakers who stand for strangers. Two speakers can spare none."""
     names = np.unique(speakers)
-    return names[speaker_folds(len(names), settings) == FOLDS - 1]
+    return names[speaker_folds(len(names)) == FOLDS - 1]
 
 
-def make_folds(workshop: Workshop, settings: SpeakerSettings) -> list[Fold]:
+def make_folds(workshop: Workshop) -> list[Fold]:
     speakers, sentence_folds = workshop.speakers, _sentence_folds(workshop)
-    by_speaker = speaker_folds(len(workshop.roster), settings)[speakers]
+    by_speaker = speaker_folds(len(workshop.roster))[speakers]
     folds = []
     for fold in np.unique(by_speaker):
         enrolled, strangers = sentence_folds != fold, by_speaker == fold
@@ -88,23 +89,14 @@ def try_fold(workshop: Workshop, fold: Fold, heard: Heard, relevance: float) -> 
 
     everyone, rest = np.arange(len(workshop.roster)), np.unique(speakers[~fold.strangers])
     as_strangers = trials(fold.strangers, gallery.keeping(rest.tolist()), rest)
-    return Tried(
-        trials(~fold.enrolled, gallery, everyone) + as_strangers,
-        as_strangers[0],
-        len(everyone) - len(rest),
-        len(rest),
-    )
+    return Tried(trials(~fold.enrolled, gallery, everyone) + as_strangers, as_strangers[0], len(rest))
 
 
-def latest_strangers(tried: list[Tried], fusion: Fusion) -> Strangers:
-    """The scores of the last folds' strangers, from as many folds as it takes to have enough people.
-
-    Rooms and equipment drift while a corpus is made, and its latest speakers are most like those to come.
-    """
-    people = np.cumsum([fold.stranger_count for fold in reversed(tried)])
-    latest = tried[-1 - int(np.searchsorted(people, ENOUGH_STRANGERS)) :]
-    best = np.concatenate([fusion.held_out_scores(fold.strangers).max(1) for fold in latest])
-    return Strangers.of(best, float(np.mean([fold.roster_size for fold in latest])))
+def held_out_strangers(tried: list[Tried], fusion: Fusion, speakers: int) -> Strangers:
+    """The scores of every fold's strangers, which set the threshold."""
+    best = np.concatenate([fusion.held_out_scores(fold.strangers).max(1) for fold in tried])
+    roster_size = float(np.mean([fold.roster_size for fold in tried]))
+    return Strangers.of(best, roster_size * (CROWD_CAUTION if speakers >= CROWD else 1))
 
 
 def _sentence_folds(workshop: Workshop) -> np.ndarray:

@@ -67,8 +67,6 @@ class SpeakerSettings(ModelSettings):
     """Adam's step size for the network."""
     false_accept_rate: float = Field(0.05, gt=0, le=1)
     """The share of strangers' clips that may be given an enrolled speaker's name."""
-    strangers: Literal["latest", "interleaved"] = "latest"
-    """Who stands for strangers: the last names, or every third, if strangers share the speakers' set-up."""
     noise: NoiseSettings = NoiseSettings()
     paper: PaperSettings = PaperSettings()
 

@@ -30,10 +30,7 @@ def strangers_for(identifier: Identifier, data: Dataset, settings: SpeakerSettin
     """Out-of-fold scores of strangers: the cascade's own, or those of a refit without some speakers."""
     if isinstance(identifier, adapted_cascade.AdaptedCascade):
         return identifier.strangers
-    absent, view = (
-        data.clips["speaker"].isin(stand_ins(data.clips["speaker"], settings)),
-        view_of(settings.system),
-    )
+    absent, view = data.clips["speaker"].isin(stand_ins(data.clips["speaker"])), view_of(settings.system)
     if not absent.any():
         raise TrainingError(
             f"System {settings.system} needs three or more speakers, so that one can stand for strangers. "
