@@ -47,7 +47,7 @@ def main() -> None:
         "--clips", type=int, default=200_000, help="of train and dev; each takes 25 kB of disk"
     )
     count = parser.parse_args().clips
-    settings = AttributeSettings(epochs=1, speed_perturbation=False)
+    settings = AttributeSettings(epochs=1)
     with tempfile.TemporaryDirectory() as scratch, measured(RunRecord("", "", "")) as record:
         development, test = (
             generated(count, Path(scratch, "a"), 1),

@@ -10,7 +10,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -82,7 +81,7 @@ def race(
     inputs: np.ndarray,
     ratings: np.ndarray,
     is_test: np.ndarray,
-    clock: Callable,
+    clock: Callable = time.perf_counter,
 ) -> dict:
     """Seconds for 3 attributes x 4 seeds, from arrays to test predictions. `ratings` is `[clips, 3]`."""
     targets, truth = (ratings[part].T.repeat(SEEDS, 0).astype(np.float32) for part in (~is_test, is_test))
@@ -190,16 +189,17 @@ def first_experiment(
 
 
 def measure_gpu(
-    clips: tuple[int, int] = GENERATED_CLIPS, epochs: int = 200, **grid_changes: object
+    clips: tuple[int, int] = GENERATED_CLIPS,
+    epochs: int = 200,
+    race_widths: tuple[int, ...] = (256, 1024),
+    **grid_changes: object,
 ) -> list[dict]:
     data = generated(*clips)
     # The experiment goes first, so that it does its own compiling.
     rows = [first_experiment(*data, epochs=epochs, **grid_changes)]
-    few = clips[0] + 256  # the peer predicts on the CPU, which is not what is being timed
-    run = partial(race, recipe=replace(RECIPE, epochs=epochs), clock=time.perf_counter)
-    inputs, ratings, is_test = (values[:few] for values in data)
-    for width in (256, 1024):
-        result = run(replace(DESIGN, width=width), inputs=inputs, ratings=ratings, is_test=is_test)
+    few_test_clips = [values[: clips[0] + 256] for values in data]  # the peer predicts on the CPU
+    for width in race_widths:
+        result = race(replace(DESIGN, width=width), replace(RECIPE, epochs=epochs), *few_test_clips)
         peer = "One network with bfloat16, fused Adam and a CUDA graph"
         rows.append({"work": f"Dense training, stack of 12, 2 x {width}", "peer": peer} | result)
     return rows

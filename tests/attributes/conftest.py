@@ -10,15 +10,7 @@ from timbrel.tasks.interface import Dataset
 
 @pytest.fixture
 def quick():
-    return AttributeSettings(
-        width=32,
-        epochs=30,
-        seeds=2,
-        input_dropout=0.1,
-        dropout=0.1,
-        learning_rate=0.01,
-        speed_perturbation=False,
-    )
+    return AttributeSettings(width=32, epochs=30, seeds=2, input_dropout=0.1, dropout=0.1, learning_rate=0.01)
 
 
 @pytest.fixture

@@ -183,11 +183,8 @@ def test_a_trial_that_stops_improving_ends_early_and_the_final_fit_follows(devel
     assert max(steps) == stop
 
 
-def test_speed_perturbation_adds_training_rows_on_small_corpora_only(development):
-    settings, plain = AttributeSettings(), development.feature_sets["is13"]
-    assert settings.for_corpus(4999).views() == ["is13", "is13@0.9", "is13@1.1"]
-    assert settings.for_corpus(5000).views() == ["is13"]
-    assert len(settings.changed({"speed_perturbation": True}).for_corpus(10**6).views()) == 3
+def test_speed_perturbation_adds_training_rows_and_no_held_out_ones(development):
+    settings, plain = AttributeSettings(speed_perturbation=True), development.feature_sets["is13"]
     views = {"is13": plain, "is13@0.9": replace(plain, values=plain.values + 1), "is13@1.1": plain}
     objective = task.objective(replace(development, feature_sets=views), 0)
     fold = objective.folds(settings)[0]

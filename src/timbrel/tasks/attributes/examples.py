@@ -78,9 +78,7 @@ class Examples:
     def of(cls, dataset: Dataset, settings: AttributeSettings) -> Self:
         dataset = in_id_order(dataset)
         scaler = fit_scaler(dataset, settings)
-        # A fold counts the whole corpus, so that it trains as the final fit will.
-        views = settings.for_corpus(len(dataset.feature_sets[settings.front_end])).views()
-        return cls(scaler, scaled(dataset, views, scaler), dataset.clips)
+        return cls(scaler, scaled(dataset, settings.views(), scaler), dataset.clips)
 
     def ratings(self, attributes: list[str]) -> np.ndarray:
         """`[inputs, attributes]`, standardised, with NaN where unrated."""

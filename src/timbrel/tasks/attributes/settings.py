@@ -1,14 +1,12 @@
 """The attribute networks: `tasks.attributes.model`."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from pydantic import Field
 
 from timbrel.tasks.settings import ModelSettings
 
 SPEEDS = (0.9, 1.1)
-# The paper's gain from speed perturbation is gone by this size, while it still triples the work.
-PERTURBED_BELOW = 5000
 
 PAPER: dict[str, Any] = {
     "outliers": "zero",
@@ -40,8 +38,8 @@ class AttributeSettings(ModelSettings):
     """`clip` limits scaled features to 3 deviations; `zero` blanks those beyond 10, as in the paper."""
     features_per_clip: float | None = Field(8.0, gt=0)
     """Keep this many features for each training clip, the most relevant first; null keeps them all."""
-    speed_perturbation: bool | Literal["auto"] = "auto"
-    """Also train on each clip at 0.9 and 1.1 times its speed. `auto` does so below 5,000 clips."""
+    speed_perturbation: bool = False
+    """Also train on each clip at 0.9 and 1.1 times its speed. It triples the work."""
 
     joint: bool = True
     """One network predicts all the attributes, instead of one network each."""
@@ -89,11 +87,6 @@ class AttributeSettings(ModelSettings):
     """Speaker folds that score a trial on a corpus under 3,000 clips. With 1, the dev split scores it."""
     evaluation_folds: int | None = Field(None, ge=2, le=100)
     """Also report the chosen settings cross-validated over this many speaker folds of train and dev."""
-
-    def for_corpus(self, clips: int) -> Self:
-        if self.speed_perturbation != "auto":
-            return self
-        return self.changed({"speed_perturbation": clips < PERTURBED_BELOW})
 
     def views(self) -> list[str]:
         speeds = SPEEDS if self.speed_perturbation else ()
