@@ -37,6 +37,11 @@ class MissingExtraError(TimbrelError):
     """An optional dependency is not installed."""
 
     def __init__(self, purpose: str, extra: str) -> None:
-        super().__init__(
-            f"{purpose} needs the '{extra}' extra. In Timbrel's folder, run: pip install '.[{extra}]'"
-        )
+        from importlib.metadata import requires
+
+        listed = (requirement.partition(";") for requirement in requires("timbrel") or [])
+        packages = " ".join(f'"{wanted.strip()}"' for wanted, _, marker in listed if extra in marker)
+        super().__init__(f"{purpose} needs the '{extra}' extra. Install it with: pip install {packages}")
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return TimbrelError, (str(self),)  # so that it can come back from a cluster's worker
