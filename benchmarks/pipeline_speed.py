@@ -2,14 +2,16 @@
 
 import argparse
 import contextlib
+import gc
 import io
-import shutil
+import multiprocessing
 import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -20,9 +22,9 @@ import psutil
 import soundfile
 
 from timbrel import audio
+from timbrel.cli.main import COLLECTION_THRESHOLDS
 from timbrel.pipeline import search
 from timbrel.project import Project
-from timbrel.records import load_records
 from timbrel.report.tables import markdown
 from timbrel.tracking.store import Store
 
@@ -59,27 +61,30 @@ def row(work: str, peer: str, ours: float, theirs: float, unit: str, quality: st
     return dict(zip(keys, (work, peer, ours, theirs, unit, theirs / ours, quality), strict=True))
 
 
-def search_rows(project: Project, task: str) -> list[dict]:
-    """Runs the search stage again into empty stores, with a clock around every call into tracking."""
-    for store in ("mlflow.db", ".timbrel/optuna.db"):
-        (project.root / store).unlink()
-    spent, send = [], Store.send
+def timed_search(project: Project, task: str) -> tuple[list[float], float]:
+    """The search stage, as the command runs it, with a clock around every call into tracking."""
+    gc.set_threshold(*COLLECTION_THRESHOLDS)
+    spent, send, started = [], Store.send, time.perf_counter()
 
     def timed_send(store: Store, records: list) -> None:
-        started = time.perf_counter()
+        before = time.perf_counter()
         send(store, records)
-        spent.append(time.perf_counter() - started)
+        spent.append(time.perf_counter() - before)
 
-    Store(project).experiment_id(project.experiment(task))  # creating the store happens once in a project
     Store.send = timed_send
-    started = time.perf_counter()
     search.run(project, task)
-    total = time.perf_counter() - started
-    Store.send = send
-    _, *trials = load_records(project.outputs(task).search_runs)
-    logged = Store(project).client.search_runs([Store(project).experiment_id(project.experiment(task))])
-    quality = f"{sum(spent) / total:.1%} of the search; {len(logged)} runs logged for {len(trials)} trials"
-    return [row(f"Tracking in the {task} search", "the whole search", sum(spent), total, "s", quality)]
+    return spent, time.perf_counter() - started
+
+
+def tracking_row(project: Project, task: str) -> dict:
+    """Into empty stores, in a new process that has yet to import MLflow."""
+    for store in ("mlflow.db", ".timbrel/optuna.db"):
+        (project.root / store).unlink()
+    run(project.root, "timbrel", "models")  # creates the store, which happens once in a project
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        spent, total = process.submit(timed_search, project, task).result()
+    quality = f"{sum(spent) / total:.1%} of it; {sum(spent[1:]) / total:.1%} without starting MLflow"
+    return row(f"Tracking in the {task} search", "the whole search", sum(spent), total, "s", quality)
 
 
 def reuse_row(project: Project, task: str) -> dict:
@@ -179,9 +184,8 @@ def measure(corpora: Path) -> list[dict]:
         rows = [serving_row(project, corpora / "emodb")]
         timed = [("dvc repro, EmoTale and EmoDB", *cost, ""), *command_rows(project, corpora, scratch)]
         print(markdown(pd.DataFrame(timed, columns=["command", "seconds", "peak MB", "check"])))
-        shutil.rmtree(project.root / "enrolments")
         for task in project.tasks:
-            rows += [*search_rows(project, task), reuse_row(project, task)]
+            rows += [tracking_row(project, task), reuse_row(project, task)]
         return rows
 
 

@@ -11,6 +11,8 @@ import typer
 from timbrel.cli import cache, corpus, models, predict, project, roster, study_attributes, study_speaker
 from timbrel.errors import TimbrelError
 
+COLLECTION_THRESHOLDS = (50_000, 20, 20)
+
 app = typer.Typer(
     help="Speech emotion and speaker models, from a corpus to registered champions.",
     no_args_is_help=True,
@@ -43,7 +45,7 @@ app.add_typer(cache.app, name="cache")
 
 def main() -> None:
     # A third of the time to import the big libraries and exit is the collector walking their objects.
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(*COLLECTION_THRESHOLDS)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a speaker's name
