@@ -107,7 +107,7 @@ class Params(Settings):
 def read_params(path: Path) -> Params:
     try:
         # ruamel reads YAML 1.2, as DVC does.
-        return Params.model_validate(YAML(typ="safe", pure=True).load(path))
+        return Params.model_validate(YAML(typ="safe", pure=True).load(path) or {})
     except YAMLError as error:
         raise SettingsError(f"{path.name} is not valid YAML: {error}") from None
     except ValidationError as error:

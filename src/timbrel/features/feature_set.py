@@ -39,8 +39,11 @@ class FeatureSet:
         wanted = list(ids)
         if wanted == self.ids:
             return self
+        return self.of(wanted, [self[index] for index in self.positions(wanted)])
+
+    def positions(self, ids: Iterable[str]) -> np.ndarray:
         position = {clip: index for index, clip in enumerate(self.ids)}
-        return self.of(wanted, [self[position[clip]] for clip in wanted])
+        return np.array([position[clip] for clip in ids], int)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -99,8 +99,7 @@ class Examples:
 def _rows(dataset: Dataset, view: str) -> tuple[np.ndarray, np.ndarray]:
     """A view's values and each clip's row in them. `Dataset.features` would copy gigabytes."""
     features = dataset.feature_sets[view]
-    row = {clip: index for index, clip in enumerate(features.ids)}
-    return features.values, np.array([row[clip] for clip in dataset.clips["id"]], int)
+    return features.values, features.positions(dataset.clips["id"])
 
 
 def _standardised(frame: pd.DataFrame) -> np.ndarray:
