@@ -77,8 +77,7 @@ class Workshop:
 def frames_of(data: Dataset, view: str, rows: pd.DataFrame | None = None) -> Clips:
     """Like `Dataset.features`, without copying gigabytes of frames."""
     features = data.feature_sets[view]
-    position = {clip: index for index, clip in enumerate(features.ids)}
-    return [features[position[clip]] for clip in (data.clips if rows is None else rows)["id"]]
+    return [features[index] for index in features.positions((data.clips if rows is None else rows)["id"])]
 
 
 def relu_network(settings: SpeakerSettings, inputs: int, outputs: int) -> Design:
