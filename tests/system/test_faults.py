@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -54,9 +55,10 @@ def stages_as_they_start(process):
 
 def start(workspace):
     workspace.environment |= {"PYTHONUNBUFFERED": "1"}
-    return workspace.start(
-        "dvc", "repro", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
-    )
+    # A test run that was started in the background ignores Ctrl-C, and its children would too.
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    return workspace.start("dvc", "repro", start_new_session=True, preexec_fn=heed_interrupts, **pipes)
 
 
 def results(workspace):

@@ -1,6 +1,7 @@
 """The five figures of the dense-network paper, as PNG and PDF."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ def draw_training_sizes(table: pd.DataFrame, title: str, stem: Path) -> None:
     figure, panels = _panels(title, table["attribute"].nunique())
     for axes, (attribute, rows) in zip(panels, table.groupby("attribute", sort=False), strict=True):
         for system, line in rows.groupby("system", sort=False):
-            style = {"color": INK, "linestyle": "--"} if system == "SVR" else {}
+            style: dict[str, Any] = {"color": INK, "linestyle": "--"} if system == "SVR" else {}
             axes.plot("clips", "ccc", data=line.sort_values("clips"), marker="o", label=system, **style)
         axes.set(title=str(attribute).capitalize(), xlabel=PANELS["clips"])
     _save(figure, stem)
