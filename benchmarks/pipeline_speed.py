@@ -82,7 +82,7 @@ def tracking_row(project: Project, task: str) -> dict:
         (project.root / store).unlink()
     run(project.root, "timbrel", "models")  # creates the store, which happens once in a project
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        spent, total = process.submit(timed_search, project, task).result()
+        spent, total = process.submit(timed_search, Project(project.root), task).result()
     quality = f"{sum(spent) / total:.1%} of it; {sum(spent[1:]) / total:.1%} without starting MLflow"
     return row(f"Tracking in the {task} search", "the whole search", sum(spent), total, "s", quality)
 

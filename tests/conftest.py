@@ -17,11 +17,18 @@ for role in ("AUTHOR", "COMMITTER"):
 
 @pytest.fixture(scope="session")
 def corpora():
-    """The folder that holds `emodb/wav` and `noise`."""
+    """The folder that holds `emodb/wav`."""
     folder = os.environ.get("TIMBREL_TEST_CORPORA")
     if not folder or not Path(folder).is_dir():
-        pytest.skip("set TIMBREL_TEST_CORPORA to a folder that holds emodb/wav and noise")
+        pytest.skip("set TIMBREL_TEST_CORPORA to a folder that holds emodb/wav")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def noises(corpora):
+    if not (corpora / "noise").is_dir():
+        pytest.skip("TIMBREL_TEST_CORPORA has no recordings in noise/train and noise/test")
+    return corpora / "noise"
 
 
 @pytest.fixture(scope="session")

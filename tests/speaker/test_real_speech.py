@@ -45,23 +45,23 @@ def test_the_evaluation_of_unseen_sentences(emodb, emodb_model):
     assert tables["baselines"].set_index("system")["accuracy"]["gmm-ubm"] > 0.95
 
 
-def test_silence_and_noise_are_unknown(emodb_model, corpora):
+def test_silence_and_noise_are_unknown(emodb_model, noises):
     time, random = np.arange(48_000) / 16_000, np.random.default_rng(0)
     sounds = [0 * time, np.sin(2 * np.pi * 150 * time), random.normal(0, 0.1, len(time))]
-    for file in audio.find_audio([corpora / "noise"]):
+    for file in audio.find_audio([noises]):
         sounds += np.split(audio.load(file)[: 4 * len(time)], 4)
     assert set(emodb_model.decide(emodb_model.scores(heard(sounds)))["speaker"]) == {"unknown"}
 
 
-def test_noisy_copies_pay_under_real_noise(emodb, emodb_model, corpora):
-    noise = recorded(audio.find_audio([corpora / "noise" / "test"]))
+def test_noisy_copies_pay_under_real_noise(emodb, emodb_model, corpora, noises):
+    noise = recorded(audio.find_audio([noises / "test"]))
     noisy = interfered(emodb[1].clips, corpora / "emodb", noise, [VIEW], 0)
     clean_only = SpeakerModel.fit(emodb[0], SpeakerSettings(noise={"copies": 0}), 0)
     assert accuracy(emodb_model, noisy) > accuracy(clean_only, noisy) + 0.05
 
 
-def test_a_named_noise_folder_is_mixed_in(voices, small, corpora, tmp_path):
-    noise = {VIEW: extract_folders(VIEW, [corpora / "noise" / "train"], tmp_path)}
+def test_a_named_noise_folder_is_mixed_in(voices, small, noises, tmp_path):
+    noise = {VIEW: extract_folders(VIEW, [noises / "train"], tmp_path)}
     data, test = Dataset(voices[0].clips, voices[0].feature_sets, noise), voices[1]
     plain, named = (
         SpeakerModel.fit(data, small.changed({"noise.folder": name}), 0) for name in (None, "noise")
