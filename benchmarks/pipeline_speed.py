@@ -98,7 +98,7 @@ def reuse_row(project: Project, task: str) -> dict:
         scores.append(statistics.fmean(objective(trial, lambda *_: None).scores.values()))
         seconds.append(time.perf_counter() - started)
     quality = f"dev scores {scores[0]:.3f} and {scores[1]:.3f}"
-    return row(f"A {task} trial that adds a layer", "the first trial", seconds[1], seconds[0], "s", quality)
+    return row(f"A trial that adds a layer: {task}", "the first trial", seconds[1], seconds[0], "s", quality)
 
 
 def serving_row(project: Project, corpus: Path) -> dict:
