@@ -31,7 +31,7 @@ def locate(rows: pd.DataFrame, root: Path, files: list[str]) -> Checked:
     if outside := sorted(found[0] for found in matches.values() if _is_outside(found[0])):
         message = (
             f"{len(outside)} files lie outside the corpus folder, such as {outside[0]}. "
-            "DVC neither versions them nor notices when they change: move them inside."
+            "DVC does not version them: move them inside."
         )
         findings.append(Finding("note", "outside files", message))
     located = {text: found[0] for text, found in matches.items()}

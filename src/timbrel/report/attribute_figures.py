@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from timbrel.report.plots import ACCENT, INK, MUTED, styled
+from timbrel.report.plots import ACCENT, INK, MUTED, save_figure, styled
 
 PANELS = {"attribute": "Attribute", "depth": "Hidden layers", "clips": "Training clips"}
 
@@ -51,5 +51,4 @@ def _panels(title: str, count: int) -> tuple[Figure, list[Axes]]:
 
 def _save(figure: Figure, stem: Path) -> None:
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
-    figure.savefig(stem.with_suffix(".png"), dpi=150)
-    figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
+    save_figure(figure, stem)

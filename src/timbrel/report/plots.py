@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+from pathlib import Path
 
 import matplotlib.style
 import numpy as np
@@ -82,6 +83,13 @@ def confusions(truth: pd.Series, predicted: pd.Series) -> str:
     axes.set_xticks(range(len(named)), [name[:12] for name in named], rotation=90)
     axes.set_yticks(range(len(named)), [name[:12] for name in named])
     return _embedded(axes)
+
+
+def save_figure(figure: Figure, stem: Path) -> None:
+    """As PNG and PDF, for a study."""
+    with warnings.catch_warnings(action="ignore"):  # a name in a script that the font lacks
+        for suffix, metadata in ((".png", {}), (".pdf", {"CreationDate": None})):
+            figure.savefig(stem.with_suffix(suffix), dpi=150, metadata=metadata)
 
 
 def _axes(title: str, x: str, y: str) -> Axes:

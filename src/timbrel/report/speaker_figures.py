@@ -1,6 +1,5 @@
 """The speaker study's figures, as PNG and PDF."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from timbrel.report.plots import ACCENT, INK, MUTED, styled
+from timbrel.report.plots import ACCENT, INK, MUTED, save_figure, styled
 
 
 @styled
@@ -20,7 +19,7 @@ def draw_accuracy(table: pd.DataFrame, title: str, stem: Path) -> None:
     for (row, column), value in np.ndenumerate(values.to_numpy()):
         axes.text(column, row, f"{value:.1f}", ha="center", va="center", color="white" if value > 60 else INK)
     axes.set_xticks(range(values.shape[1]), values.columns.str[:24], rotation=30, ha="right")
-    _save(figure, stem)
+    save_figure(figure, stem)
 
 
 @styled
@@ -32,7 +31,7 @@ def draw_interference(table: pd.DataFrame, title: str, stem: Path) -> None:
     axes.set(xlim=(0, 110), xlabel="Percent correct")
     axes.invert_yaxis()
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    _save(figure, stem)
+    save_figure(figure, stem)
 
 
 def _panel(title: str, systems: pd.Index, width: float) -> tuple[Figure, Axes]:
@@ -41,9 +40,3 @@ def _panel(title: str, systems: pd.Index, width: float) -> tuple[Figure, Axes]:
     axes = figure.subplots()
     axes.set_yticks(range(len(systems)), systems)
     return figure, axes
-
-
-def _save(figure: Figure, stem: Path) -> None:
-    with warnings.catch_warnings(action="ignore"):  # an emotion in a script that the font lacks
-        for suffix, metadata in ((".png", {}), (".pdf", {"CreationDate": None})):
-            figure.savefig(stem.with_suffix(suffix), dpi=150, metadata=metadata)
