@@ -41,10 +41,11 @@ class Workspace:
         workspace = cls(root)
         if quick:
             generate(root / "corpora" / "own", speakers=8, sentences=5)
-            workspace.set(
-                flatten(QUICK, "tasks.") | {f"tasks.{task}.corpus": "corpora/own" for task in TARGETS}
-            )
+            workspace.set_quick()
         return workspace
+
+    def set_quick(self):
+        self.set(flatten(QUICK, "tasks.") | {f"tasks.{task}.corpus": "corpora/own" for task in QUICK})
 
     def copy(self, root):
         shutil.copytree(self.root, root, symlinks=True)
