@@ -4,7 +4,7 @@ export MLFLOW_DISABLE_TELEMETRY := true
 export DVC_NO_ANALYTICS := 1
 PIP := .venv/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: repro ui lint test test-slow test-faults benchmark venv
+.PHONY: repro ui lint test test-slow test-faults benchmark template venv
 
 repro: .venv/installed ## Run the pipeline
 	@test -e .git || git init --quiet
@@ -30,6 +30,9 @@ test-faults: .venv/installed-dev ## Kill the pipeline at every seeded point
 
 benchmark: .venv/installed-dev ## CORPORA is a folder that holds emodb, emotale and cremad
 	.venv/bin/python benchmarks/speed.py "$(CORPORA)"
+
+template: .venv/installed ## Write this checkout's dvc.yaml, params.yaml and workflow from the package's template
+	.venv/bin/python -c 'import pathlib, timbrel.project.template as t; t.write_template(pathlib.Path())'
 
 # A virtual environment holds its own path, so a moved project gets a new one.
 venv:

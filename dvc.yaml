@@ -2,6 +2,7 @@
 stages:
   fingerprints:
     cmd: timbrel stage fingerprints
+    meta: {timbrel_pipeline: 2} # `timbrel upgrade` keeps this file in step with the installed Timbrel
     always_changed: true
     outs:
       - outputs/fingerprints: {cache: false}
@@ -68,6 +69,7 @@ stages:
         - outputs/${key}/features/noise
       outs:
         - outputs/${key}/chosen.json
+        - outputs/${key}/importance.json
         - outputs/${key}/search-runs.json
         - reports/${key}/importance.csv
       plots:
@@ -101,6 +103,7 @@ stages:
         - outputs/${key}/test.parquet
         - outputs/${key}/features/test
       outs:
+        - outputs/${key}/evaluation
         - reports/${key}/predictions.csv
         - reports/${key}/tables
       metrics:

@@ -17,18 +17,19 @@ from ruamel.yaml import YAML
 from timbrel.corpus.manifest import data_hash
 from timbrel.corpus.prepare import prepare
 from timbrel.features.extraction import extract
-from timbrel.files import hash_json
-from timbrel.params import AttributeParams
-from timbrel.project import Project
+from timbrel.project.layout import Project
 from timbrel.report.tables import markdown
 from timbrel.search.study import run_search
 from timbrel.search.trial import Search
-from timbrel.tasks.attributes import task
+from timbrel.support.files import hash_json
 from timbrel.tasks.attributes.evaluation import scores
 from timbrel.tasks.attributes.examples import speaker_folds
-from timbrel.tasks.attributes.settings import PAPER
+from timbrel.tasks.attributes.settings import PAPER, AttributeParams
+from timbrel.tasks.attributes.task import ATTRIBUTES
 from timbrel.tasks.attributes.training import cross_validate
-from timbrel.tasks.interface import Dataset, Model
+from timbrel.tasks.catalogue import get_task
+from timbrel.tasks.contract import Model
+from timbrel.tasks.dataset import Dataset
 
 PROJECT = Project(Path(__file__).resolve().parent.parent)
 
@@ -43,18 +44,24 @@ def search_and_train(params: AttributeParams, seed: int, training: Dataset) -> d
         search = Search(key, params.start(), params.space(), params.search, seed, "benchmark", {})
         with tempfile.TemporaryDirectory() as state:
             best = run_search(
-                search, partial(task.objective, training, seed), Path(state), lambda _: None
+                search, partial(ATTRIBUTES.objective, training, seed), Path(state), lambda _: None
             ).best
     settings = {
-        target: params.start().changed(best[target].values if best else {}) for target in task.targets(clips)
+        target: params.start().changed(best[target].values if best else {})
+        for target in ATTRIBUTES.trainable(clips)
     }
-    return task.train(training, settings, seed, lambda *_: None)
+    return ATTRIBUTES.train(training, settings, seed, lambda *_: None)
 
 
 def measure(corpus: Path, params: AttributeParams, folds: int, seed: int) -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as scratch:
         clips = prepare(
-            corpus, "attributes", params.data, Path(scratch) / "split.csv", PROJECT.cache, seed
+            corpus,
+            get_task("attributes").requirements,
+            params.data,
+            Path(scratch) / "split.csv",
+            PROJECT.cache,
+            seed,
         ).clips
     dataset = Dataset(clips, {view: extract(view, clips, corpus, PROJECT.cache) for view in params.views()})
     return scores(clips, cross_validate(dataset, folds, partial(search_and_train, params, seed)), seed)

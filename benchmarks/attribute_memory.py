@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from timbrel.corpus.manifest import ATTRIBUTES
+from timbrel.corpus.columns import RATINGS
 from timbrel.features.feature_set import FeatureSet
-from timbrel.records import RunRecord, measured
-from timbrel.tasks.attributes import task
+from timbrel.support.records import RunRecord, measured
 from timbrel.tasks.attributes.settings import AttributeSettings
+from timbrel.tasks.attributes.task import ATTRIBUTES
 from timbrel.tasks.attributes.training import predict
-from timbrel.tasks.interface import Dataset
+from timbrel.tasks.dataset import Dataset
 
 FEATURES, BLOCK = 6373, 2000
 
@@ -31,7 +31,7 @@ def generated(count: int, path: Path, seed: int) -> Dataset:
             (block @ loadings + random.standard_normal((len(block), FEATURES), np.float32)).tofile(file)
     values = np.asarray(np.memmap(path, np.float32, "c", shape=(count, FEATURES)))
     ids, speakers = [f"{row:07}" for row in range(count)], np.arange(count) % 500
-    clips = pd.DataFrame(ratings, columns=ATTRIBUTES).assign(
+    clips = pd.DataFrame(ratings, columns=RATINGS).assign(
         id=ids,
         content=ids,
         speaker=speakers.astype(str),
@@ -53,10 +53,10 @@ def main() -> None:
             generated(count, Path(scratch, "a"), 1),
             generated(count // 20, Path(scratch, "b"), 2),
         )
-        task.objective(development, 0)(settings, record.observe)
-        chosen = dict.fromkeys(ATTRIBUTES, settings)
-        models = task.train(development, chosen, 0, record.observe)
-        score = task.evaluate(models, predict(models, test), development, test, chosen, 0).metrics[
+        ATTRIBUTES.objective(development, 0)(settings, record.observe)
+        chosen = dict.fromkeys(RATINGS, settings)
+        models = ATTRIBUTES.train(development, chosen, 0, record.observe)
+        score = ATTRIBUTES.evaluate(models, predict(models, test), development, test, chosen, 0).metrics[
             "test_ccc_mean"
         ]
     peak = record.metrics["peak_memory_mb"] * 2**20 / 1e9

@@ -20,13 +20,14 @@ from tabulate import tabulate
 from timbrel.corpus.expectations import validate_corpus
 from timbrel.corpus.prepare import prepare
 from timbrel.corpus.settings import DataSettings
-from timbrel.progress import track
+from timbrel.support.progress import track
+from timbrel.tasks.catalogue import get_task
 
 CLIPS_PER_SPEAKER = 100
 
 
 def grow(root: Path, rows: int) -> None:
-    """A corpus with no sentence ids, so that the speaker task's ledger holds every clip; 1% is missing."""
+    """A corpus with no sentence ids, so that the speaker task splits clip by clip; 1% is missing."""
     lines = ["file,speaker,arousal"]
     for row in track(range(rows), "writing"):
         speaker, take = divmod(row, CLIPS_PER_SPEAKER)
@@ -45,8 +46,8 @@ def run(root: Path, task: str, rows: int, work: Path) -> dict:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
     before, wall, cpu = peak_megabytes(), time.perf_counter(), time.process_time()
-    prepared = prepare(root, task, DataSettings(), work / f"{task}.csv", work, 0)
-    validate_corpus(prepared, task, DataSettings())
+    prepared = prepare(root, get_task(task).requirements, DataSettings(), work / f"{task}.csv", work, 0)
+    validate_corpus(prepared, get_task(task).requirements, DataSettings())
     if len(prepared.clips) != rows - rows // CLIPS_PER_SPEAKER:
         raise SystemExit(f"{len(prepared.clips)} of {rows} rows came through")
     return {

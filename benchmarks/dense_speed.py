@@ -16,11 +16,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from timbrel.metrics import pearson
+from timbrel.metrics.scores import pearson
 from timbrel.models import dense_hardware as hardware
 from timbrel.models.dense import Design
 from timbrel.models.dense_losses import ccc_loss
-from timbrel.models.dense_training import Recipe, Training
+from timbrel.models.dense_training import Schedule, Training
+from timbrel.tasks.catalogue import get_task
 
 FEATURES, SEEDS = 6373, 4
 DESIGN = Design(
@@ -33,13 +34,13 @@ DESIGN = Design(
     input_dropout=0.2,
     dropout=0.5,
 )
-RECIPE = Recipe(epochs=20, batch_size=256, learning_rate=1e-3, max_norm=4)
+RECIPE = Schedule(epochs=20, batch_size=256, learning_rate=1e-3, max_norm=4)
 # The paper's training and test sets.
 GENERATED_CLIPS = (11_750, 6069)
 
 
 def one_network(
-    design: Design, recipe: Recipe, inputs: np.ndarray, ratings: np.ndarray, seed: int
+    design: Design, schedule: Schedule, inputs: np.ndarray, ratings: np.ndarray, seed: int
 ) -> nn.Module:
     """A plain loop on a CPU. On a GPU it is tuned, with bfloat16, fused Adam and a CUDA graph."""
     torch.manual_seed(seed)
@@ -51,10 +52,10 @@ def one_network(
         layers += [nn.ELU(), nn.BatchNorm1d(design.width), nn.Dropout(design.dropout), linear]
     for linear in linears:
         nn.init.xavier_uniform_(linear.weight)
-    network, rate = nn.Sequential(*layers).to(device), torch.tensor(recipe.learning_rate, device=device)
+    network, rate = nn.Sequential(*layers).to(device), torch.tensor(schedule.learning_rate, device=device)
     optimiser = torch.optim.Adam(network.parameters(), rate, fused=tuned, capturable=tuned)
     x, y = (torch.tensor(values, dtype=torch.float32, device=device) for values in (inputs, ratings))
-    batch = torch.zeros(recipe.batch_shape(len(x))[1], dtype=torch.int64, device=device)
+    batch = torch.zeros(schedule.batch_shape(len(x))[1], dtype=torch.int64, device=device)
 
     def step() -> None:
         optimiser.zero_grad()
@@ -64,11 +65,11 @@ def one_network(
         optimiser.step()
         with torch.no_grad():
             for linear in linears:
-                linear.weight.renorm_(2, 0, recipe.max_norm)
+                linear.weight.renorm_(2, 0, schedule.max_norm)
 
     run = hardware.replayed(step, [])
-    for epoch, batches in enumerate(recipe.batches(len(x), seed)):
-        rate.fill_(recipe.rate(epoch))
+    for epoch, batches in enumerate(schedule.batches(len(x), seed)):
+        rate.fill_(schedule.rate(epoch))
         for rows in torch.from_numpy(batches).to(device):
             batch.copy_(rows)
             run()
@@ -77,7 +78,7 @@ def one_network(
 
 def race(
     design: Design,
-    recipe: Recipe,
+    schedule: Schedule,
     inputs: np.ndarray,
     ratings: np.ndarray,
     is_test: np.ndarray,
@@ -87,23 +88,23 @@ def race(
     targets, truth = (ratings[part].T.repeat(SEEDS, 0).astype(np.float32) for part in (~is_test, is_test))
     training, test = inputs[~is_test], inputs[is_test].astype(np.float32)
 
-    def stacked(recipe: Recipe) -> np.ndarray:
+    def stacked(schedule: Schedule) -> np.ndarray:
         return (
-            Training(design, recipe, ccc_loss, training, targets[..., None], range(len(targets)))
+            Training(design, schedule, ccc_loss, training, targets[..., None], range(len(targets)))
             .run()
             .predict(test)
         )
 
-    def one_by_one(recipe: Recipe) -> np.ndarray:
-        networks = (one_network(design, recipe, training, y, seed) for seed, y in enumerate(targets))
+    def one_by_one(schedule: Schedule) -> np.ndarray:
+        networks = (one_network(design, schedule, training, y, seed) for seed, y in enumerate(targets))
         return np.stack([network.cpu()(torch.from_numpy(test)).numpy(force=True) for network in networks])
 
     seconds, quality = [], []
     for trainer in (stacked, one_by_one):
         # The first run pays for imports and, on a GPU, for compiling, which only a run this long starts.
-        trainer(recipe if trainer is stacked and torch.cuda.is_available() else replace(recipe, epochs=1))
+        trainer(schedule if trainer is stacked and torch.cuda.is_available() else replace(schedule, epochs=1))
         started = clock()
-        predictions = trainer(recipe)
+        predictions = trainer(schedule)
         seconds.append(clock() - started)
         quality.append(pearson(truth, predictions[..., 0]).mean())
     if quality[0] < quality[1] - 0.02:
@@ -115,18 +116,20 @@ def race(
 
 
 def measure(corpora: Path, clock: Callable = time.perf_counter) -> list[dict]:
-    from timbrel.corpus.manifest import ATTRIBUTES
+    from timbrel.corpus.columns import RATINGS
     from timbrel.corpus.prepare import prepare
     from timbrel.corpus.settings import DataSettings
     from timbrel.features.extraction import extract
     from timbrel.models.functionals import Scaler
-    from timbrel.project import Project
+    from timbrel.project.layout import Project
 
     root, cache = corpora / "emotale", Project(Path(__file__).resolve().parent.parent).cache
     with tempfile.TemporaryDirectory() as scratch:
-        clips = prepare(root, "attributes", DataSettings(), Path(scratch) / "split.csv", cache, 0).clips
+        clips = prepare(
+            root, get_task("attributes").requirements, DataSettings(), Path(scratch) / "split.csv", cache, 0
+        ).clips
     values, is_test = extract("is13", clips, root, cache).values, (clips["split"] == "test").to_numpy()
-    ratings = clips[list(ATTRIBUTES)].to_numpy()
+    ratings = clips[list(RATINGS)].to_numpy()
     inputs, ratings = (
         Scaler.fit(values[~is_test], "zero")(values),
         (ratings - ratings.mean(0)) / ratings.std(0),
@@ -153,17 +156,17 @@ def first_experiment(
     """Every network of the batch-norm experiment, through the study's own code and into MLflow."""
     import pandas as pd
 
-    from timbrel.corpus.manifest import ATTRIBUTES
+    from timbrel.corpus.columns import RATINGS
     from timbrel.features.feature_set import FeatureSet
-    from timbrel.project import Project
-    from timbrel.records import RunRecord
+    from timbrel.project.layout import Project
     from timbrel.studies.attributes_grid import COMPARISONS, GRIDS, SHARES
     from timbrel.studies.attributes_runs import Bench
-    from timbrel.tasks.interface import Dataset
+    from timbrel.support.records import RunRecord
+    from timbrel.tasks.dataset import Dataset
     from timbrel.tracking.store import Store
 
     ids = [f"{row:05}" for row in range(len(inputs))]
-    clips = pd.DataFrame(ratings, columns=ATTRIBUTES).assign(id=ids, speaker="", emotion="")
+    clips = pd.DataFrame(ratings, columns=RATINGS).assign(id=ids, speaker="", emotion="")
     dataset = Dataset(clips, {"is13": FeatureSet(ids, inputs, np.arange(len(ids) + 1))})
     grid, parent = (
         replace(GRIDS["full"], **grid_changes),

@@ -11,7 +11,8 @@ import opensmile
 from timbrel.corpus.prepare import prepare
 from timbrel.corpus.settings import DataSettings
 from timbrel.features.extraction import extract
-from timbrel.parallel import core_count
+from timbrel.support.parallel import core_count
+from timbrel.tasks.catalogue import get_task
 
 REPEATS = 3
 
@@ -20,7 +21,14 @@ def measure(corpora: Path) -> list[dict]:
     """On EmoDB, whose 16 kHz files both sides read to the same samples. Each time is the best of three."""
     root = corpora / "emodb"
     with tempfile.TemporaryDirectory() as scratch:
-        clips = prepare(root, "speaker", DataSettings(), Path(scratch) / "split.csv", Path(scratch), 0).clips
+        clips = prepare(
+            root,
+            get_task("speaker").requirements,
+            DataSettings(),
+            Path(scratch) / "split.csv",
+            Path(scratch),
+            0,
+        ).clips
     added = max(1, len(clips) // 100)
     peer = opensmile.Smile(opensmile.FeatureSet.IS13, num_workers=core_count())
     cold, warm, theirs = [], [], []

@@ -17,15 +17,14 @@ from sklearn.mixture import GaussianMixture
 from speaker_accuracy import splits
 
 from timbrel.models import gmm
-from timbrel.models.supervectors import ADDED_VARIANCE
 from timbrel.report.tables import markdown
-from timbrel.tasks.interface import Dataset
-from timbrel.tasks.speaker import task
+from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.speaker.evaluation import columns_of
 from timbrel.tasks.speaker.paper_cascades import EM_ITERATIONS
 from timbrel.tasks.speaker.settings import SpeakerSettings, view_of
 from timbrel.tasks.speaker.systems import fit_identifier
-from timbrel.tasks.speaker.workshop import Workshop, frames_of
+from timbrel.tasks.speaker.task import SPEAKER
+from timbrel.tasks.speaker.training_set import TrainingSet, frames_of
 
 MODELS, FRAMES, MIXTURES = 24, 12_600, 32
 PEER_SPEAKERS = 6
@@ -51,7 +50,7 @@ def fit_peer(frames: np.ndarray, start: gmm.Mixtures, model: int) -> GaussianMix
         len(weights),
         covariance_type="diag",
         tol=0,
-        reg_covar=ADDED_VARIANCE,
+        reg_covar=gmm.ADDED_VARIANCE,
         max_iter=EM_ITERATIONS,
         init_params="random_from_data",
         weights_init=weights / weights.sum(),
@@ -64,8 +63,8 @@ def fit_peer(frames: np.ndarray, start: gmm.Mixtures, model: int) -> GaussianMix
 
 def fitting(frames: np.ndarray) -> dict:
     groups = torch.from_numpy(frames[: MODELS * FRAMES]).split(FRAMES)
-    start = gmm.seeded(groups, MIXTURES, 0, ADDED_VARIANCE)
-    fitted, ours = timed(lambda: gmm.fit(groups, start, EM_ITERATIONS, ADDED_VARIANCE))
+    start = gmm.seeded(groups, MIXTURES, 0, gmm.ADDED_VARIANCE)
+    fitted, ours = timed(lambda: gmm.fit(groups, start, EM_ITERATIONS, gmm.ADDED_VARIANCE))
     peers, theirs = timed(lambda: [fit_peer(group.numpy(), start, at) for at, group in enumerate(groups)])
     gap = max(
         abs(
@@ -88,7 +87,9 @@ def peer_tags(development: Dataset, test: Dataset, centre: np.ndarray, scale: np
     def work() -> None:
         for rows in some:
             own = (np.concatenate(frames_of(development, "mfcc", rows)) - centre) / scale
-            start = gmm.seeded([torch.from_numpy(own)], SpeakerSettings().paper.mixtures, 0, ADDED_VARIANCE)
+            start = gmm.seeded(
+                [torch.from_numpy(own)], SpeakerSettings().paper.mixtures, 0, gmm.ADDED_VARIANCE
+            )
             np.add.reduceat(fit_peer(own, start, 0).score_samples(frames), features.offsets[:-1])
 
     return timed(work)[1] * len(cells) / len(some)
@@ -96,10 +97,10 @@ def peer_tags(development: Dataset, test: Dataset, centre: np.ndarray, scale: np
 
 def end_to_end(development: Dataset, test: Dataset, system: str, theirs: float) -> dict:
     settings = SpeakerSettings(system=system)
-    workshop = Workshop.of(development, view_of(settings.system), 0)
+    training_set = TrainingSet.of(development, view_of(settings.system), 0)
     frames = frames_of(test, view_of(settings.system))
-    scores, ours = timed(lambda: fit_identifier(workshop, settings).scores(frames))
-    accuracy = np.mean(scores.argmax(1) == columns_of(workshop.roster, test.clips))
+    scores, ours = timed(lambda: fit_identifier(training_set, settings).scores(frames))
+    accuracy = np.mean(scores.argmax(1) == columns_of(training_set.roster, test.clips))
     peer = f"scikit-learn GMMs per speaker and emotion (scaled from {PEER_SPEAKERS} speakers)"
     return row(
         f"CREMA-D features to scores, with training: {system}", peer, ours, theirs, f"{accuracy:.1%} right"
@@ -107,7 +108,7 @@ def end_to_end(development: Dataset, test: Dataset, system: str, theirs: float) 
 
 
 def second_trial(development: Dataset) -> dict:
-    trial, settings = task.objective(development, 0), SpeakerSettings()
+    trial, settings = SPEAKER.objective(development, 0), SpeakerSettings()
     first, theirs = timed(lambda: trial(settings, lambda *_: None))
     second, ours = timed(lambda: trial(settings.changed({"depth": 3}), lambda *_: None))
     quality = f"dev accuracy {second.metrics['dev_accuracy']:.1%} and {first.metrics['dev_accuracy']:.1%}"

@@ -21,10 +21,12 @@ import pandas as pd
 import psutil
 import soundfile
 
-from timbrel import audio
+from timbrel.audio import decoding
+from timbrel.audio.finding import find_audio
+from timbrel.audio.samples import SAMPLE_RATE
 from timbrel.cli.main import COLLECTION_THRESHOLDS
 from timbrel.pipeline import search
-from timbrel.project import Project
+from timbrel.project.layout import Project
 from timbrel.report.tables import markdown
 from timbrel.tracking.store import Store
 
@@ -88,8 +90,8 @@ def tracking_row(project: Project, task: str) -> dict:
 
 
 def reuse_row(project: Project, task: str) -> dict:
-    from timbrel.pipeline.data import read_dataset
-    from timbrel.tasks.interface import get_task
+    from timbrel.project.datasets import read_dataset
+    from timbrel.tasks.catalogue import get_task
 
     settings, seconds, scores = project.task(task).start(), [], []
     objective = get_task(task).objective(read_dataset(project.outputs(task), "development"), 0)
@@ -102,8 +104,8 @@ def reuse_row(project: Project, task: str) -> dict:
 
 
 def serving_row(project: Project, corpus: Path) -> dict:
-    clips = [audio.load(path) for path in audio.find_audio([corpus])]
-    clips = [clip[: 3 * audio.SAMPLE_RATE] for clip in clips if len(clip) >= 3 * audio.SAMPLE_RATE][:60]
+    clips = [decoding.load(path) for path in find_audio([corpus])]
+    clips = [clip[: 3 * SAMPLE_RATE] for clip in clips if len(clip) >= 3 * SAMPLE_RATE][:60]
     smile, ours, theirs = opensmile.Smile(opensmile.FeatureSet.IS13), [], []
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -114,11 +116,11 @@ def serving_row(project: Project, corpus: Path) -> dict:
     try:
         web = httpx.Client(base_url=f"http://127.0.0.1:{port}", transport=httpx.HTTPTransport(retries=8))
         for clip in clips:
-            soundfile.write(upload := io.BytesIO(), clip, audio.SAMPLE_RATE, format="WAV")
+            soundfile.write(upload := io.BytesIO(), clip, SAMPLE_RATE, format="WAV")
             started = time.perf_counter()
             answer = web.post("/predict", files={"audio": upload.getvalue()}).raise_for_status().json()
             served = time.perf_counter()
-            smile.process_signal(clip, audio.SAMPLE_RATE)
+            smile.process_signal(clip, SAMPLE_RATE)
             ours.append(1000 * (served - started))
             theirs.append(1000 * (time.perf_counter() - served))
     finally:
@@ -133,12 +135,12 @@ def timeline_check(project: Project, scratch: Path) -> tuple[str, float, float, 
     """An hour of test clips in random order, with pauses of 0 to 0.6 s."""
     clips = pd.read_parquet(project.outputs("speaker").test)
     random, turns = np.random.default_rng(0), []
-    with soundfile.SoundFile(scratch / "hour.wav", "w", audio.SAMPLE_RATE, 1) as file:
-        while file.frames < 3600 * audio.SAMPLE_RATE:
+    with soundfile.SoundFile(scratch / "hour.wav", "w", SAMPLE_RATE, 1) as file:
+        while file.frames < 3600 * SAMPLE_RATE:
             clip, start = clips.iloc[random.integers(len(clips))], file.frames
-            file.write(audio.load(project.corpus("speaker") / clip["file"]))
-            turns.append((start / audio.SAMPLE_RATE, file.frames / audio.SAMPLE_RATE, clip["speaker"]))
-            file.write(np.zeros(int(random.uniform(0, 0.6) * audio.SAMPLE_RATE)))
+            file.write(decoding.load(project.corpus("speaker") / clip["file"]))
+            turns.append((start / SAMPLE_RATE, file.frames / SAMPLE_RATE, clip["speaker"]))
+            file.write(np.zeros(int(random.uniform(0, 0.6) * SAMPLE_RATE)))
     seconds, memory, out = run(project.root, "timbrel", "predict", "--timeline", scratch / "hour.wav")
     found = pd.read_csv(io.StringIO(out), dtype={"speaker": str})[["start", "end", "speaker"]].to_numpy()
     truth, named = np.full((2, 370_000), "", object)
@@ -155,7 +157,7 @@ def timeline_check(project: Project, scratch: Path) -> tuple[str, float, float, 
 
 
 def command_rows(project: Project, corpora: Path, scratch: Path) -> list[tuple]:
-    many = audio.find_audio([corpora / "cremad"])[:1000]
+    many = find_audio([corpora / "cremad"])[:1000]
     demo = new_project(scratch / "demo")
     commands = {
         "--help": (scratch, "timbrel", "--help"),

@@ -15,20 +15,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from timbrel.audio import find_audio
-from timbrel.corpus.manifest import UNKNOWN_SPEAKER
+from timbrel.audio.finding import find_audio
+from timbrel.corpus.columns import UNKNOWN_SPEAKER
 from timbrel.corpus.prepare import prepare
 from timbrel.corpus.settings import DataSettings
-from timbrel.features.extraction import compute, extract, extract_folders
+from timbrel.features.computing import compute
+from timbrel.features.extraction import extract, extract_folders
 from timbrel.features.feature_set import FeatureSet
-from timbrel.project import Project
+from timbrel.project.layout import Project
 from timbrel.studies.speaker_interference import interfered, recorded
-from timbrel.tasks.interface import Dataset
+from timbrel.tasks.catalogue import get_task
+from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.speaker.evaluation import columns_of, emotion_metrics, ranking_metrics, stranger_metrics
 from timbrel.tasks.speaker.folds import stand_ins
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.settings import SpeakerSettings, view_of
-from timbrel.tasks.speaker.workshop import frames_of
+from timbrel.tasks.speaker.training_set import frames_of
 
 CACHE = Project(Path(__file__).resolve().parent.parent).cache
 DEFAULTS = SpeakerSettings()
@@ -41,7 +43,9 @@ Rows = Iterator[tuple[str, float]]
 def splits(corpus: Path, view: str = VIEW) -> tuple[Dataset, Dataset]:
     """The development and test clips."""
     with tempfile.TemporaryDirectory() as scratch:
-        clips = prepare(corpus, "speaker", DataSettings(), Path(scratch) / "split.csv", CACHE, 0).clips
+        clips = prepare(
+            corpus, get_task("speaker").requirements, DataSettings(), Path(scratch) / "split.csv", CACHE, 0
+        ).clips
     everything = Dataset(clips, {view: extract(view, clips, corpus, CACHE)})
     return everything.where(clips["split"] != "test"), everything.where(clips["split"] == "test")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from timbrel.params import Params, sections
+from timbrel.project.params import schema, sections
 
 PAGE = Path(__file__).with_name("parameters.md")
 INTRODUCTION = """\
@@ -51,7 +51,7 @@ def default(field: FieldInfo) -> str:
 
 def page() -> str:
     prefixes: dict[type[BaseModel], list[str]] = {}
-    for prefix, section in sections(Params):
+    for prefix, section in sections(schema()):
         prefixes.setdefault(section, []).append(prefix.rstrip("."))
     parts = [INTRODUCTION]
     for section, names in prefixes.items():

@@ -59,7 +59,7 @@ def workspace(trained, tmp_path):
 def untrained(tmp_path):
     from workspace import Workspace
 
-    from timbrel.pipeline.scaffold import create_project
+    from timbrel.project.scaffold import create_project
 
     create_project(tmp_path / "new")
     return Workspace(tmp_path / "new")

@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 import soxr
 
-from timbrel import audio
-from timbrel.errors import AudioError
-from timbrel.features.extraction import compute
+from timbrel.audio import decoding
+from timbrel.audio.finding import find_audio
+from timbrel.audio.samples import is_silent, require_length
+from timbrel.features.computing import compute
+from timbrel.support.errors import AudioError, BadAudioError
 
 
 def chord(rate=16_000, seconds=2.0, peak=0.5):
@@ -41,7 +43,7 @@ def sphere(samples, rate, order="<"):
 
 
 def load(data, **limits):
-    return audio.load(io.BytesIO(data), **limits)
+    return decoding.load(io.BytesIO(data), **limits)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +89,7 @@ def test_a_file_is_read_by_its_bytes_not_its_name(tmp_path):
     data = encode(chord(), 16_000, "flac", "flac")
     path = tmp_path / "concat:ø #1?.m3u8"
     path.write_bytes(data)
-    assert np.array_equal(audio.load(path), load(data))
+    assert np.array_equal(decoding.load(path), load(data))
 
 
 @pytest.mark.parametrize("size", [0, 0x7FFFFFFF, 0xFFFFFFFF])
@@ -110,10 +112,10 @@ def test_joined_mp3s_may_change_rate():
 
 
 def test_the_same_speech_gives_nearly_the_same_features(corpora):
-    speech = audio.load(corpora / "emodb/wav/03a01Wa.wav")
+    speech = decoding.load(corpora / "emodb/wav/03a01Wa.wav")
     speech = soxr.resample(soxr.resample(speech, 16_000, 14_000), 14_000, 16_000)  # a band both rates hold
     speech = speech / np.abs(speech).max()  # exactly full scale, where a 16-bit cast wraps
-    others = [compute("is13", audio.load(path))[0] for path in audio.find_audio([corpora / "emodb"])[::40]]
+    others = [compute("is13", decoding.load(path))[0] for path in find_audio([corpora / "emodb"])[::40]]
     spread = np.std(others, axis=0) + 1e-9
 
     def features(samples, rate, codec):
@@ -160,8 +162,8 @@ def test_samples_never_reach_one():
 def test_bad_audio_is_named_without_its_path(tmp_path, data, kind, words):
     path = tmp_path / "clip.wav"
     path.write_bytes(data)
-    with pytest.raises(audio.BadAudioError, match=words) as raised:
-        audio.load(path)
+    with pytest.raises(BadAudioError, match=words) as raised:
+        decoding.load(path)
     assert raised.value.kind == kind
     assert "clip" not in str(raised.value)
 
@@ -194,7 +196,7 @@ def test_playlists_and_urls_open_nothing(tmp_path, monkeypatch):
             (tmp_path / name).write_text(text)
         for name in (*playlists, url, "concat:other.wav", "."):
             with pytest.raises(AudioError):
-                audio.load(type(tmp_path)(name))
+                decoding.load(type(tmp_path)(name))
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
@@ -207,11 +209,11 @@ def test_limits(tmp_path):
         with pytest.raises(AudioError, match="limit of 3 s"):
             load(data, max_seconds=3)
         with pytest.raises(AudioError, match="limit of 3 s"):
-            next(audio.stream(io.BytesIO(data), max_seconds=3))
+            next(decoding.stream(io.BytesIO(data), max_seconds=3))
     with (tmp_path / "huge.wav").open("wb") as sparse:
-        sparse.truncate(audio.MAX_BYTES + 1)
+        sparse.truncate(decoding.MAX_BYTES + 1)
     with pytest.raises(AudioError, match="too large"):
-        audio.load(tmp_path / "huge.wav")
+        decoding.load(tmp_path / "huge.wav")
 
 
 def test_an_hour_streams_in_constant_memory(tmp_path):
@@ -221,7 +223,7 @@ def test_an_hour_streams_in_constant_memory(tmp_path):
         for _ in range(60):
             file.writeframes(minute)
     tracemalloc.start()
-    count = sum(map(len, audio.stream(tmp_path / "hour.wav")))
+    count = sum(map(len, decoding.stream(tmp_path / "hour.wav")))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 3600 * 16_000
@@ -231,7 +233,7 @@ def test_an_hour_streams_in_constant_memory(tmp_path):
 def test_stream_load_and_conform_agree():
     whole = (chord(44_100, 7) * 32768).round().astype(np.int16)
     data = encode(whole / 32768, 44_100, layout="stereo")
-    blocks = list(audio.stream(io.BytesIO(data)))
+    blocks = list(decoding.stream(io.BytesIO(data)))
     assert len(blocks) > 2
     assert np.array_equal(np.concatenate(blocks), load(data))
     stereo = np.c_[whole, whole]
@@ -243,7 +245,7 @@ def test_stream_load_and_conform_agree():
         list(whole / 32768),
         whole.astype(np.int32) << 16,
     ):
-        np.testing.assert_allclose(audio.conform(samples, 44_100), load(data), atol=1e-6)
+        np.testing.assert_allclose(decoding.conform(samples, 44_100), load(data), atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -258,16 +260,16 @@ def test_stream_load_and_conform_agree():
 )
 def test_conform_refuses_what_it_would_misread(samples, rate, words):
     with pytest.raises(AudioError, match=words):
-        audio.conform(samples, rate)
+        decoding.conform(samples, rate)
 
 
 def test_silence_and_length():
-    assert audio.is_silent(np.full(100, 0.3))
-    assert audio.is_silent(np.array([1, -1, 0]) / 32768)
-    assert not audio.is_silent(chord(peak=0.001))
-    audio.require_length(np.zeros(3200))
+    assert is_silent(np.full(100, 0.3))
+    assert is_silent(np.array([1, -1, 0]) / 32768)
+    assert not is_silent(chord(peak=0.001))
+    require_length(np.zeros(3200))
     with pytest.raises(AudioError, match=r"0\.1 s"):
-        audio.require_length(np.zeros(1600))
+        require_length(np.zeros(1600))
 
 
 def test_find_audio_skips_junk_and_follows_links(tmp_path):
@@ -286,4 +288,4 @@ def test_find_audio_skips_junk_and_follows_links(tmp_path):
     (root / "linked").symlink_to(tmp_path / "far")
     (root / "a/loop").symlink_to(root)
     expected = [root / name for name in ("a/1.flac", "b.WAV", "linked/e.mp3", "notes.txt")]
-    assert audio.find_audio([root, root / "notes.txt"]) == expected
+    assert find_audio([root, root / "notes.txt"]) == expected

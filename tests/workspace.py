@@ -16,13 +16,14 @@ import psutil
 from ruamel.yaml import YAML
 
 from timbrel.corpus.demo import generate
-from timbrel.pipeline.scaffold import create_project
-from timbrel.project import TARGETS, Project
-from timbrel.settings import flatten
-from timbrel.tracking.registry import Registry
+from timbrel.project.layout import Project
+from timbrel.project.scaffold import create_project
+from timbrel.registry.versions import Registry
+from timbrel.support.settings import flatten
+from timbrel.tasks.catalogue import all_targets
 
 CHECKOUT = Path(__file__).parent.parent
-ALL_TARGETS = [target for targets in TARGETS.values() for target in targets]
+ALL_TARGETS = [target.name for target in all_targets()]
 
 QUICK = {
     "attributes": {"search": {"trials": 2}, "model": {"epochs": 20, "seeds": 1}},

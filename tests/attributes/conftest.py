@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from timbrel.corpus.manifest import ATTRIBUTES
+from timbrel.corpus.columns import RATINGS
 from timbrel.features.feature_set import FeatureSet
 from timbrel.tasks.attributes.settings import AttributeSettings
-from timbrel.tasks.interface import Dataset
+from timbrel.tasks.dataset import Dataset
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def planted():
     random = np.random.default_rng(0)
     affect, speaker = random.normal(size=(240, 3)), np.arange(240) % 8
     ids = [f"{index:03}.wav" for index in range(240)]
-    clips = pd.DataFrame(4 + affect, columns=ATTRIBUTES).assign(
+    clips = pd.DataFrame(4 + affect, columns=RATINGS).assign(
         id=ids,
         content=ids,
         speaker=[f"s{index}" for index in speaker],

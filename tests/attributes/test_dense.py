@@ -7,15 +7,15 @@ import pytest
 import torch
 from torch import nn
 
-from timbrel.errors import TrainingError
-from timbrel.metrics import ccc
+from timbrel.metrics.scores import ccc
 from timbrel.models import dense_hardware
 from timbrel.models.dense import Design, Networks, drop, initial_weights
 from timbrel.models.dense_losses import ccc_loss, cross_entropy
-from timbrel.models.dense_training import Recipe, Training, random_bytes
+from timbrel.models.dense_training import Schedule, Training, random_bytes
+from timbrel.support.errors import TrainingError
 
 DESIGN = Design(inputs=11, outputs=2, depth=2, width=16, activation="elu", normalisation="batch")
-RECIPE = Recipe(epochs=4, batch_size=32, learning_rate=3e-3, max_norm=1.0, precision="float32")
+RECIPE = Schedule(epochs=4, batch_size=32, learning_rate=3e-3, max_norm=1.0, precision="float32")
 SEEDS = [5, 6, 7]
 RANDOM = np.random.default_rng(0)
 INPUTS = RANDOM.normal(1, 2, (90, 11)).astype("float32")
@@ -160,8 +160,8 @@ def test_every_clip_is_in_each_epoch_and_no_batch_is_a_stub(rows):
 
 
 def test_the_papers_rate_is_held_for_100_epochs_and_then_falls_to_zero():
-    recipe = Recipe(epochs=200, batch_size=256, learning_rate=1e-3)
-    assert [recipe.rate(n) for n in (0, 100, 150, 200)] == pytest.approx([1e-3, 1e-3, 5e-4, 0])
+    schedule = Schedule(epochs=200, batch_size=256, learning_rate=1e-3)
+    assert [schedule.rate(n) for n in (0, 100, 150, 200)] == pytest.approx([1e-3, 1e-3, 5e-4, 0])
 
 
 def test_the_loss_is_one_minus_ccc_over_the_rated_rows():
@@ -185,8 +185,8 @@ def test_divergence_is_one_clear_error():
 @pytest.mark.parametrize(("shape", "inputs", "outputs"), [((90, 4), 4, 4), ((90, 4, 1), 1, 1)])
 def test_cross_entropy_learns_classes_and_candidates(shape, inputs, outputs):
     classes, values = INPUTS[:, :4].argmax(1), INPUTS[:, :4].reshape(shape)
-    design, recipe = replace(DESIGN, inputs=inputs, outputs=outputs), replace(RECIPE, epochs=40)
-    networks = Training(design, recipe, cross_entropy, values, classes[None], SEEDS).run()
+    design, schedule = replace(DESIGN, inputs=inputs, outputs=outputs), replace(RECIPE, epochs=40)
+    networks = Training(design, schedule, cross_entropy, values, classes[None], SEEDS).run()
     assert (networks.predict(values).reshape(3, 90, 4).argmax(-1) == classes).mean() > 0.9
 
 

@@ -5,23 +5,23 @@ import opensmile
 import pytest
 import torch
 
-from timbrel import audio
-from timbrel.errors import MissingExtraError, SettingsError
+from timbrel.audio.samples import MIN_SECONDS, SAMPLE_RATE
+from timbrel.features.computing import compute
 from timbrel.features.encoder import Encoder
-from timbrel.features.extraction import compute
-from timbrel.parallel import on_all_cores
+from timbrel.support.errors import MissingExtraError, SettingsError
+from timbrel.support.parallel import on_all_cores
 
 SIZES = {"is13": 6373, "compare2016": 6373, "egemaps": 88}
 
 
 def voice(seconds=1.0, pitch=150):
-    time = np.arange(round(seconds * audio.SAMPLE_RATE)) / audio.SAMPLE_RATE
+    time = np.arange(round(seconds * SAMPLE_RATE)) / SAMPLE_RATE
     return (sum(np.sin(2 * np.pi * pitch * n * time) / n for n in range(1, 9)) / 4).astype("float32")
 
 
 @pytest.mark.parametrize("name", SIZES)
 def test_opensmile_sets_are_finite_even_for_the_shortest_clip_sped_up(name):
-    features = compute(f"{name}@1.1", voice(audio.MIN_SECONDS))
+    features = compute(f"{name}@1.1", voice(MIN_SECONDS))
     assert (features.shape, features.dtype) == ((1, SIZES[name]), np.float32)
     assert np.isfinite(features).all()
 

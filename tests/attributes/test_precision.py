@@ -1,15 +1,15 @@
 import numpy as np
 import pandas as pd
 
-from timbrel import audio
-from timbrel.features.extraction import compute
+from timbrel.audio import decoding
+from timbrel.features.computing import compute
 from timbrel.features.feature_set import FeatureSet
-from timbrel.metrics import ccc
-from timbrel.parallel import on_all_cores
+from timbrel.metrics.scores import ccc
+from timbrel.support.parallel import on_all_cores
 from timbrel.tasks.attributes.examples import Examples, scaled
 from timbrel.tasks.attributes.fitting import Fit
 from timbrel.tasks.attributes.settings import PAPER, AttributeSettings
-from timbrel.tasks.interface import Dataset
+from timbrel.tasks.dataset import Dataset
 
 # EmoDB has no ratings, so its emotions' usual places on the arousal axis stand in for them.
 AROUSAL = {"W": 5.0, "F": 4.5, "A": 4.0, "E": 3.0, "N": 2.5, "L": 2.0, "T": 1.0}
@@ -18,7 +18,9 @@ AROUSAL = {"W": 5.0, "F": 4.5, "A": 4.0, "E": 3.0, "N": 2.5, "L": 2.0, "T": 1.0}
 def test_bfloat16_leaves_ccc_within_seed_noise_on_real_features(corpora):
     paths = sorted((corpora / "emodb" / "wav").glob("*.wav"))[::3]
     ids = [path.name for path in paths]
-    features = FeatureSet.of(ids, list(on_all_cores(lambda path: compute("is13", audio.load(path)), paths)))
+    features = FeatureSet.of(
+        ids, list(on_all_cores(lambda path: compute("is13", decoding.load(path)), paths))
+    )
     clips = pd.DataFrame({"id": ids, "speaker": [name[:2] for name in ids]})
     dataset = Dataset(clips.assign(arousal=[AROUSAL[name[5]] for name in ids]), {"is13": features})
     training, test = dataset.where(clips["speaker"] < "14"), dataset.where(clips["speaker"] >= "14")

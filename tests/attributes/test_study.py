@@ -6,12 +6,12 @@ import pytest
 from scipy import stats
 
 from timbrel.corpus.demo import generate
-from timbrel.errors import CorpusError
-from timbrel.project import Project
+from timbrel.project.layout import Project
 from timbrel.studies.attributes import Study
-from timbrel.studies.attributes_grid import COMPARISONS, DENSE_ELU, GRIDS, SHARES
-from timbrel.studies.attributes_runs import Bench
+from timbrel.studies.attributes_grid import DENSE_ELU, EXPERIMENTS, GRIDS, SHARES
+from timbrel.studies.attributes_runs import Runner
 from timbrel.studies.attributes_tables import compare
+from timbrel.support.errors import CorpusError
 from timbrel.tracking.store import Store
 
 TINY = replace(GRIDS["reduced"], widths=(8,), depths=(2,), epochs=3)
@@ -27,9 +27,9 @@ def project(tmp_path):
 def test_the_full_grid_is_the_papers():
     grid = GRIDS["full"]
     assert grid.sizes(11_750) == [1000, 5500, 9000, 11_750]
-    first = [grid.arm(arm, grid.sizes(11_750, SHARES), "is13") for arm in COMPARISONS[0].arms.values()]
-    assert sum(3 * condition.settings.seeds for arm in first for condition in arm) == 576
-    assert len(grid.conditions(11_750, "is13")) == 5 * 24 + 8
+    first = [grid.arm(arm, grid.sizes(11_750, SHARES), "is13") for arm in EXPERIMENTS[0].arms.values()]
+    assert sum(3 * job.settings.seeds for arm in first for job in arm) == 576
+    assert len(grid.stacks(11_750, "is13")) == 5 * 24 + 8
     assert GRIDS["reduced"].sizes(200_000)[-1] == 1000
 
 
@@ -40,7 +40,7 @@ def test_arms_are_compared_in_matched_pairs():
     arms = [
         pd.DataFrame(shared | {"activation": name, "ccc": x}) for name, x in (("elu", elu), ("relu", relu))
     ]
-    table = compare(pd.concat([arms[0], arms[1][::-1]]), COMPARISONS[1]).set_index("level")
+    table = compare(pd.concat([arms[0], arms[1][::-1]]), EXPERIMENTS[1]).set_index("level")
     assert table.loc["all", "p"] == pytest.approx(stats.ttest_rel(elu, relu).pvalue)
     assert table.loc["all", "difference"] == pytest.approx(0.0115)
     assert table.loc["all", "significant"]
@@ -48,19 +48,19 @@ def test_arms_are_compared_in_matched_pairs():
 
 
 def test_a_killed_study_resumes_and_every_network_is_one_run(project, monkeypatch):
-    run, trained = Bench.run, []
+    run, trained = Runner.run, []
 
-    def killed_once(bench, job):
+    def killed_once(runner, job):
         trained.append(job)
         if len(trained) == 4:
             raise KeyboardInterrupt
-        return run(bench, job)
+        return run(runner, job)
 
-    monkeypatch.setattr(Bench, "run", killed_once)
+    monkeypatch.setattr(Runner, "run", killed_once)
     with pytest.raises(KeyboardInterrupt):
         Study(project, TINY).conduct()
     study = Study(project, TINY)
-    stacks = len(study.jobs) - len(TINY.sizes(len(study.bench.development.clips)))
+    stacks = len(study.jobs) - len(TINY.sizes(len(study.runner.development.clips)))
     assert study.estimate().startswith(f"{stacks - 3} stacks")
     folder = study.conduct()
     assert len(trained) == len(study.jobs) + 1

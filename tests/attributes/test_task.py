@@ -9,17 +9,19 @@ import pandas as pd
 import pytest
 from sklearn.svm import SVR
 
-from timbrel.corpus.manifest import ATTRIBUTES
-from timbrel.errors import BundleError
+from timbrel.corpus.columns import RATINGS
 from timbrel.features.feature_set import FeatureSet
-from timbrel.metrics import ccc
+from timbrel.metrics.scores import ccc
 from timbrel.models import functionals
-from timbrel.tasks.attributes import examples, task
+from timbrel.support.errors import BundleError
+from timbrel.tasks.attributes import examples
 from timbrel.tasks.attributes.baselines import baseline_predictions
 from timbrel.tasks.attributes.examples import Examples, speaker_folds
 from timbrel.tasks.attributes.settings import PAPER, AttributeSettings
+from timbrel.tasks.attributes.task import ATTRIBUTES
 from timbrel.tasks.attributes.training import cross_validate, predict
-from timbrel.tasks.interface import SCORE, Dataset
+from timbrel.tasks.dataset import Dataset
+from timbrel.tasks.results import SCORE
 
 
 def ignore(*_):
@@ -27,12 +29,16 @@ def ignore(*_):
 
 
 def fit(development, settings, seed=0):
-    return task.train(development, dict.fromkeys(task.targets(development.clips), settings), seed, ignore)
+    return ATTRIBUTES.train(
+        development, dict.fromkeys(ATTRIBUTES.trainable(development.clips), settings), seed, ignore
+    )
 
 
 def evaluate(development, test, settings):
     models = fit(development, settings)
-    return task.evaluate(models, predict(models, test), development, test, dict.fromkeys(models, settings), 0)
+    return ATTRIBUTES.evaluate(
+        models, predict(models, test), development, test, dict.fromkeys(models, settings), 0
+    )
 
 
 def relabelled(dataset, **columns):
@@ -46,14 +52,14 @@ def relabelled(dataset, **columns):
 )
 def test_planted_ratings_are_recovered_on_their_own_scale(development, held_out, quick, changes):
     predicted = predict(fit(development, quick.changed(changes)), held_out)
-    for attribute in ATTRIBUTES:
+    for attribute in RATINGS:
         assert ccc(held_out.clips[attribute], predicted[attribute]) > 0.85
 
 
 def test_a_restored_model_predicts_the_same_alone_or_in_a_batch(development, held_out, quick):
     model = fit(development, quick)["valence"]
     config, arrays = model.state()
-    restored = task.restore(json.loads(json.dumps(config)), arrays)
+    restored = ATTRIBUTES.restore(json.loads(json.dumps(config)), arrays)
     features = held_out.features("is13")
     alone = [restored.scores({"is13": features.take([clip])})[0] for clip in features.ids]
     np.testing.assert_allclose(alone, model.scores({"is13": features}), atol=1e-5)
@@ -73,12 +79,14 @@ def test_the_seed_matters_and_the_row_order_does_not(development, held_out, quic
     first = predict(fit(development, quick), held_out)
     assert first.equals(predict(fit(shuffled, quick), held_out))
     assert not first.equals(predict(fit(development, quick, seed=1), held_out))
-    assert task.objective(development, 0)(quick, ignore) == task.objective(shuffled, 0)(quick, ignore)
+    assert ATTRIBUTES.objective(development, 0)(quick, ignore) == ATTRIBUTES.objective(shuffled, 0)(
+        quick, ignore
+    )
 
 
 def test_each_attribute_takes_its_own_front_end(development, held_out, quick):
     settings = {"arousal": quick, "valence": quick.changed({"front_end": "egemaps"})}
-    models = task.train(development, settings, 0, ignore)
+    models = ATTRIBUTES.train(development, settings, 0, ignore)
     assert [model.views for model in models.values()] == [["is13"], ["egemaps"]]
     predicted = predict(models, held_out)
     assert ccc(held_out.clips["arousal"], predicted["arousal"]) > 0.85
@@ -93,8 +101,8 @@ def test_partial_and_constant_ratings_train_what_they_can(planted, quick, joint)
         planted.where((planted.clips["split"] == "test") == wanted) for wanted in (False, True)
     )
     settings = quick.changed({"joint": joint})
-    assert task.targets(development.clips) == ["arousal", "dominance"]
-    assert task.objective(development, 0)(settings, ignore).scores["dominance"] == 0
+    assert ATTRIBUTES.trainable(development.clips) == ["arousal", "dominance"]
+    assert ATTRIBUTES.objective(development, 0)(settings, ignore).scores["dominance"] == 0
     metrics = evaluate(development, test, settings).metrics
     assert np.isfinite(list(metrics.values())).all()
     assert metrics["test_ccc_arousal"] > 0.8
@@ -104,7 +112,7 @@ def test_partial_and_constant_ratings_train_what_they_can(planted, quick, joint)
 def test_an_attribute_that_one_speaker_alone_has_still_searches_and_evaluates(development, held_out, quick):
     clips = development.clips
     development = relabelled(development, valence=clips["valence"].where(clips["speaker"] == "s0"))
-    assert task.objective(development, 0)(quick, ignore).scores["arousal"] > 0.85
+    assert ATTRIBUTES.objective(development, 0)(quick, ignore).scores["arousal"] > 0.85
     test = relabelled(held_out, valence=np.nan)
     evaluation = evaluate(development, test, quick.changed({"evaluation_folds": 2}))
     assert list(evaluation.tables["scores"]["attribute"]) == ["arousal", "dominance"]
@@ -116,7 +124,7 @@ def test_evaluation_gives_intervals_speakers_baselines_and_folds(development, he
     metrics, tables = evaluation.metrics, evaluation.tables
     assert list(tables["scores"]) == ["attribute", "ccc", "low", "high", "pearson", "rmse"]
     assert tables["scores"].eval("(low < ccc) & (ccc < high) & (ccc <= pearson)").all()
-    assert metrics["test_ccc_mean"] == pytest.approx(np.mean([metrics[f"test_ccc_{a}"] for a in ATTRIBUTES]))
+    assert metrics["test_ccc_mean"] == pytest.approx(np.mean([metrics[f"test_ccc_{a}"] for a in RATINGS]))
     assert tables["by_speaker"].groupby("speaker")["clips"].sum().to_dict() == {"s6": 90, "s7": 90}
     assert (
         min(metrics[f"{name}_ccc_mean"] for name in ("test_ridge", "test_svr", "dev_cross_validated")) > 0.8
@@ -124,7 +132,7 @@ def test_evaluation_gives_intervals_speakers_baselines_and_folds(development, he
 
 
 def test_the_svr_baseline_is_scikit_learns_rbf_svr(development, held_out):
-    scaler = functionals.Scaler.fit(development.features("is13").values, "zero")
+    scaler = functionals.TrimmedScaler.fit(development.features("is13").values, "zero")
     train, test = (scaler(part.features("is13").values) for part in (development, held_out))
     expected = SVR(C=10, epsilon=0.01).fit(train, development.clips["arousal"]).predict(test)
     predicted = baseline_predictions(development, held_out, "is13", "arousal")["svr"]
@@ -159,7 +167,7 @@ def test_unlabelled_speakers_are_folded_by_recording():
 
 @pytest.mark.parametrize("folds", [1, 3])
 def test_a_trial_scores_held_out_speakers_and_reuses_its_scalers(development, quick, monkeypatch, folds):
-    objective, steps = task.objective(development, 0), {}
+    objective, steps = ATTRIBUTES.objective(development, 0), {}
     settings = quick.changed({"search_folds": folds})
     result = objective(settings, steps.__setitem__)
     assert min(result.scores.values()) > 0.85
@@ -167,7 +175,7 @@ def test_a_trial_scores_held_out_speakers_and_reuses_its_scalers(development, qu
     assert len(objective.folds(settings)) == folds
     for fold in objective.folds(settings):
         assert set(fold.truth["speaker"]).isdisjoint(fold.examples.clips["speaker"])
-    monkeypatch.setattr(functionals.Scaler, "fit", None)
+    monkeypatch.setattr(functionals.TrimmedScaler, "fit", None)
     assert objective(settings.changed({"depth": 3} | result.learned["arousal"]), ignore) != result
 
 
@@ -175,18 +183,20 @@ def test_a_trial_that_stops_improving_ends_early_and_the_final_fit_follows(devel
     ratings = np.random.default_rng(1).normal(size=len(development.clips))
     development = relabelled(development, arousal=ratings, valence=np.nan, dominance=np.nan)
     settings, steps = quick.changed({"epochs": 300, "patience": 5}), {}
-    result = task.objective(development, 0)(settings, steps.__setitem__)
+    result = ATTRIBUTES.objective(development, 0)(settings, steps.__setitem__)
     stop = result.learned["arousal"]["stop_epoch"]
     assert stop < max(steps) < 300
     steps.clear()
-    task.train(development, {"arousal": settings.changed(result.learned["arousal"])}, 0, steps.__setitem__)
+    ATTRIBUTES.train(
+        development, {"arousal": settings.changed(result.learned["arousal"])}, 0, steps.__setitem__
+    )
     assert max(steps) == stop
 
 
 def test_speed_perturbation_adds_training_rows_and_no_held_out_ones(development):
     settings, plain = AttributeSettings(speed_perturbation=True), development.feature_sets["is13"]
     views = {"is13": plain, "is13@0.9": replace(plain, values=plain.values + 1), "is13@1.1": plain}
-    objective = task.objective(replace(development, feature_sets=views), 0)
+    objective = ATTRIBUTES.objective(replace(development, feature_sets=views), 0)
     fold = objective.folds(settings)[0]
     recorded, slow, _ = np.split(fold.examples.inputs, 3)
     assert len(recorded) + len(fold.held_out) == len(development.clips)
@@ -208,9 +218,7 @@ def test_examples_of_a_large_corpus_take_less_memory_than_its_features(monkeypat
     monkeypatch.setattr(functionals, "BLOCK_VALUES", 2**17)
     random, ids = np.random.default_rng(0), [f"{n:05}" for n in range(20_000)]
     values = random.standard_normal((20_000, 640), "float32")
-    clips = pd.DataFrame(random.random((20_000, 3)), columns=ATTRIBUTES).assign(
-        id=ids, speaker="", emotion=""
-    )
+    clips = pd.DataFrame(random.random((20_000, 3)), columns=RATINGS).assign(id=ids, speaker="", emotion="")
     dataset = Dataset(clips[1:], {"is13": FeatureSet(ids, values, np.arange(20_001))})
     tracemalloc.start()
     Examples.of(dataset, AttributeSettings())

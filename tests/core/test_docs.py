@@ -10,7 +10,7 @@ import typer
 from workspace import CHECKOUT, Workspace
 
 from timbrel.cli.main import app
-from timbrel.pipeline.scaffold import template_files
+from timbrel.project.template import template_files
 
 PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")])
 
@@ -27,13 +27,11 @@ def test_the_parameter_reference_is_current():
 
 
 def test_the_template_is_the_checkouts_own_pipeline():
-    def text(path):
-        return re.sub(
-            r"corpus: \S+", "corpus: demo", path.read_text()
-        )  # a user's checkout may name their own
+    def text(content):
+        return re.sub(rb"corpus: \S+", b"corpus: demo", content)  # a user's checkout may name their own
 
-    for name, source in template_files().items():
-        assert text(source) == text(CHECKOUT / name), f"copy {name} to {source}"
+    for name, content in template_files().items():
+        assert text(content) == text((CHECKOUT / name).read_bytes()), "run make template"
 
 
 def test_every_timbrel_command_in_the_docs_exists_with_its_options():

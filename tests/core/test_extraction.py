@@ -5,12 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from timbrel import audio
+from timbrel.audio import decoding
+from timbrel.audio.finding import find_audio
 from timbrel.corpus.demo import generate
-from timbrel.errors import CorpusError
 from timbrel.features.cache import FeatureCache
-from timbrel.features.extraction import cache_keys, compute, extract
-from timbrel.files import hash_file
+from timbrel.features.computing import compute
+from timbrel.features.extraction import cache_keys, extract
+from timbrel.support.errors import CorpusError
+from timbrel.support.files import hash_file
 
 VIEW = "mfcc-stats"
 
@@ -22,7 +24,7 @@ def corpus(tmp_path):
 
 
 def manifest(root):
-    files = [path.relative_to(root).as_posix() for path in audio.find_audio([root])]
+    files = [path.relative_to(root).as_posix() for path in find_audio([root])]
     contents = [hash_file(root / file) for file in files]
     return pd.DataFrame({"id": files, "file": files, "content": contents, "start": np.nan, "end": np.nan})
 
@@ -32,11 +34,11 @@ def test_cached_features_are_those_that_prediction_computes_and_join_by_id(corpu
     shuffled = list(clips["id"].sample(frac=1, random_state=0))
     features = extract(VIEW, clips, corpus, tmp_path).take(shuffled)
     for file, values in zip(shuffled, features, strict=True):
-        np.testing.assert_array_equal(values, compute(VIEW, audio.load(corpus / file)))
+        np.testing.assert_array_equal(values, compute(VIEW, decoding.load(corpus / file)))
 
 
 def test_only_new_content_is_extracted(corpus, tmp_path, capsys):
-    first, second, *_ = audio.find_audio([corpus])
+    first, second, *_ = find_audio([corpus])
     spare = shutil.move(second, tmp_path / "spare.wav")
     before = extract(VIEW, manifest(corpus), corpus, tmp_path)
     capsys.readouterr()

@@ -1,34 +1,46 @@
 import shutil
 
+import pandas as pd
 import pytest
 from workspace import CHECKOUT
 
-from timbrel import fingerprint as module
-from timbrel.files import write_json
+from timbrel.features.extraction import cache_keys
 from timbrel.pipeline import fingerprints
+from timbrel.support import fingerprint as module
+from timbrel.support.files import write_json
+
+
+def forget_sources():
+    module.fingerprint.cache_clear()
+    module._read.cache_clear()
 
 
 @pytest.fixture
-def changed_stages(untrained, tmp_path, monkeypatch):
-    """Edits a copy of the source, and says which stages' fingerprints moved."""
+def source(tmp_path, monkeypatch):
+    """A copy of the package, from which fingerprints are taken."""
     shutil.copytree(CHECKOUT / "src", tmp_path / "src")
     monkeypatch.setattr(module, "SOURCE_ROOT", tmp_path / "src")
+    yield tmp_path / "src/timbrel"
+    forget_sources()
+
+
+@pytest.fixture
+def changed_stages(untrained, source):
+    """Edits the source, and says which stages' fingerprints moved."""
 
     def snapshot():
-        module.fingerprint.cache_clear()
-        module._read.cache_clear()
+        forget_sources()
         fingerprints.run(untrained.project)
         files = untrained.root.glob("outputs/fingerprints/*/*.json")
         return {(f"{path.stem}@{path.parent.name}", path.read_text()) for path in files}
 
     def edit(file, addition):
         before = snapshot()
-        with (tmp_path / "src/timbrel" / file).open("a") as source:
-            source.write(addition)
+        with (source / file).open("a") as text:
+            text.write(addition)
         return {stage for stage, _ in snapshot() - before}
 
-    yield edit
-    module.fingerprint.cache_clear()
+    return edit
 
 
 def test_comments_and_the_report_retrain_nothing(changed_stages):
@@ -59,3 +71,25 @@ def test_audio_behind_a_link_or_outside_the_corpus_is_watched(untrained, tmp_pat
         fingerprints.run(untrained.project)
         seen.add((outputs.fingerprints / "prepare.json").read_text())
     assert len(seen) == 4
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "is_stale"),
+    [
+        ("features/computing.py", "SAMPLE_RATE * speed", "SAMPLE_RATE / speed", True),
+        ("audio/samples.py", "samples[first:last]", "samples[first:]", True),
+        ("audio/decoding.py", "BLOCK = 2**16", "BLOCK = 2**15", True),
+        ("audio/decoding.py", "Check the path.", "Look again.", False),
+        ("audio/decoding.py", "it cannot be decoded", "it is no audio", False),
+        ("features/smile.py", "research only", "research alone", False),
+    ],
+)
+def test_the_cache_key_follows_what_computes_a_feature_and_no_message(source, file, old, new, is_stale):
+    def key():
+        forget_sources()
+        return cache_keys("is13", pd.DataFrame({"content": ["a"], "start": 0.0, "end": 1.0}))
+
+    before, text = key(), (source / file).read_text()
+    assert old in text
+    (source / file).write_text(text.replace(old, new))
+    assert (key() != before) == is_stale

@@ -5,9 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from timbrel.params import GateSettings
+from timbrel.metrics.metric import ACCURACY, CCC
+from timbrel.registry.gate import judge, weigh
 from timbrel.tasks.bundle import About, Bundle, training_record
-from timbrel.tracking.gate import judge, weigh
+from timbrel.tasks.catalogue import task_of
+from timbrel.tasks.settings import GateSettings
 
 EMOTIONS = ["angry", "happy", "neutral", "sad"]
 
@@ -40,7 +42,12 @@ def verdict(kind, challenger, champion, table=None, seed=0, newcomers=frozenset(
     trials = table.assign(
         truth=truth, challenger=kind(random, table, challenger), champion=kind(random, table, champion)
     )
-    return weigh(trials, GateSettings(**settings), False, set(newcomers))
+    return weighed(kind, trials, newcomers, **settings)
+
+
+def weighed(kind, trials, newcomers=frozenset(), **settings):
+    metric, trials = CCC if kind is ratings else ACCURACY, trials.assign(group=trials["speaker"])
+    return weigh(trials, metric, GateSettings(**settings), False, set(newcomers), "speaker")
 
 
 @pytest.mark.parametrize(("kind", "good", "bad"), [(ratings, 0.4, 0.8), (names, 0.05, 0.25)])
@@ -50,7 +57,7 @@ def test_better_passes_while_worse_and_equal_do_not(kind, good, bad):
     table = clips()
     same = kind(np.random.default_rng(0), table, good)
     equal = table.assign(truth=kind(np.random.default_rng(0), table, 0), challenger=same, champion=same)
-    assert not weigh(equal, GateSettings(), False, set()).passed
+    assert not weighed(kind, equal).passed
     assert "floor" in verdict(kind, good, bad, floor=0.999).reason
 
 
@@ -58,7 +65,7 @@ def test_better_passes_while_worse_and_equal_do_not(kind, good, bad):
 def test_better_overall_but_much_worse_on_one_emotion_is_refused(kind, on_angry, champion):
     table = clips(12, 80)
     result = verdict(kind, np.where(table["emotion"] == "angry", on_angry, 0.01), champion, table)
-    assert result.figures["low"] > 0
+    assert result.figures.overall.low > 0
     assert not result.passed
     assert "Worse on angry" in result.reason
 
@@ -67,7 +74,7 @@ def test_better_overall_but_much_worse_on_one_emotion_is_refused(kind, on_angry,
     ("kind", "level", "speakers"), [(ratings, 0.6, 6), (names, 0.1, 10), (names, 0.03, 3)]
 )
 def test_equal_models_pass_no_more_often_than_the_confidence_allows(kind, level, speakers, monkeypatch):
-    monkeypatch.setattr("timbrel.tracking.comparison.RESAMPLES", 100)
+    monkeypatch.setattr("timbrel.metrics.bootstrap.RESAMPLES", 100)
     table, pairs = clips(speakers, 30).assign(emotion=""), 600
     passed = sum(verdict(kind, level, level, table, seed).passed for seed in range(pairs))
     assert 0 < passed / pairs <= 0.05
@@ -83,8 +90,12 @@ def test_a_new_speaker_is_a_gain_only_if_the_others_are_kept():
 
 
 def bundle(trained_on, noise, target="arousal", roster=()):
-    about = About("attributes", target, "corpus", False, None, "", {}, {}, [], "", "")
-    return Bundle(SimpleNamespace(noise=noise, roster=roster), about, training_record(trained_on, target))
+    about = About(task_of(target).name, target, "corpus", False, None, "", {}, {}, [], "", "")
+    return Bundle(
+        SimpleNamespace(noise=noise, roster=roster),
+        about,
+        training_record(task_of(target), trained_on, target),
+    )
 
 
 def judged(challenger, champion, test):
@@ -106,7 +117,7 @@ def test_clips_and_speakers_that_either_model_heard_are_left_out():
         [training, test[:1].assign(id="x", content="x", sound="x"), test[-1:].assign(speaker="t")]
     )
     result = judged(bundle(training, 0.3), bundle(one_speaker_and_a_copy, 0.9), test)
-    assert (result.passed, result.figures["left_out"], result.figures["clips"]) == (True, 41, 279)
+    assert (result.passed, result.figures.left_out, result.figures.overall.clips) == (True, 41, 279)
     assert (
         "No fair comparison"
         in judged(bundle(training, 0.3), bundle(pd.concat([training, test]), 0.9), test).reason

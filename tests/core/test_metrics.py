@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from timbrel.metrics import accuracy, ccc, pearson, resamples, rmse
+from timbrel.metrics.bootstrap import resamples
+from timbrel.metrics.scores import accuracy, ccc, pearson, rmse
 
 
 def test_ccc_of_a_shifted_copy():

@@ -1,6 +1,6 @@
 import pytest
 
-from timbrel.errors import SettingsError
+from timbrel.support.errors import SettingsError
 
 
 @pytest.mark.parametrize(
@@ -18,6 +18,7 @@ from timbrel.errors import SettingsError
         ({"tasks.speaker.search.space.relevance": {"low": 9, "high": 1}}, r"low \(9\) is above high \(1\)"),
         ({"tasks.speaker.corpus": ...}, "tasks.speaker.corpus is missing"),
         ({"tasks.attributes.model.front_end": "egemaps"}, "set by `features`"),
+        ({"tasks.attributes.features": ["mfcc"]}, "mfcc gives a row for each frame, and this task reads one"),
         ({"project": "my project"}, "project is 'my project'"),
         ({"tasks": {}}, "at least one task"),
     ],

@@ -2,11 +2,11 @@ import math
 
 import pytest
 
-from timbrel.errors import TrainingError
 from timbrel.search.study import run_search
 from timbrel.search.trial import Search
+from timbrel.support.errors import TrainingError
 from timbrel.tasks.attributes.settings import AttributeSettings
-from timbrel.tasks.interface import SCORE, TrialResult
+from timbrel.tasks.results import SCORE, TrialResult
 from timbrel.tasks.settings import Range, SearchSettings
 
 SPACE = {"depth": [1, 2, 3], "width": Range(low=8, high=512, log=True), "dropout": Range(low=0, high=0.9)}

@@ -6,16 +6,16 @@ import pytest
 import torch
 from workspace import free_port
 
-from timbrel.errors import ServiceError
-from timbrel.records import RunRecord, measured
-from timbrel.services import unavailable
+from timbrel.support.errors import ServiceError
+from timbrel.support.records import RunRecord, measured
+from timbrel.support.services import unavailable
 from timbrel.tracking.liveness import HEARTBEAT, OWNER, is_abandoned
 from timbrel.tracking.store import Store
 
 FOLLOW = """
 import sys
-from timbrel.project import Project
-from timbrel.records import RunRecord
+from timbrel.project.layout import Project
+from timbrel.support.records import RunRecord
 from timbrel.tracking.store import Store
 with Store(Project.find()).following(RunRecord(sys.argv[1], "timbrel-speaker", sys.argv[1])):
     print(flush=True)

@@ -10,13 +10,14 @@ from typer.testing import CliRunner
 from timbrel.cli import corpus as commands
 from timbrel.corpus.prepare import prepare
 from timbrel.corpus.settings import DataSettings
+from timbrel.tasks.catalogue import get_task
 
 
 class Folder:
-    """A corpus under construction, with its own ledger and cache."""
+    """A corpus under construction, with its own file of splits and cache."""
 
     def __init__(self, home):
-        self.root, self.ledger, self.cache = home / "corpus", home / "splits.csv", home / "cache"
+        self.root, self.split_file, self.cache = home / "corpus", home / "splits.csv", home / "cache"
         self.root.mkdir()
         self.seeds = itertools.count()
 
@@ -56,7 +57,14 @@ class Folder:
     def prepare(self, task="attributes", rows=None, seed=0, **settings):
         if rows:
             self.write(rows)
-        return prepare(self.root, task, DataSettings(**settings), self.ledger, self.cache, seed)
+        return prepare(
+            self.root,
+            get_task(task).requirements,
+            DataSettings(**settings),
+            self.split_file,
+            self.cache,
+            seed,
+        )
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from timbrel.corpus.columns import RATINGS
 from timbrel.corpus.demo import generate
-from timbrel.corpus.manifest import ATTRIBUTES
 from timbrel.features.extraction import extract
 
 
@@ -34,6 +34,6 @@ def test_the_planted_speakers_and_ratings_can_be_learnt(folder):
             model = LinearDiscriminantAnalysis("lsqr", "auto").fit(pooled[~test], clips["speaker"][~test])
             assert model.score(pooled[test], clips["speaker"][test]) > 0.9
         else:
-            for attribute in ATTRIBUTES:
+            for attribute in RATINGS:
                 model = make_pipeline(StandardScaler(), RidgeCV()).fit(pooled[~test], clips[attribute][~test])
                 assert np.corrcoef(model.predict(pooled[test]), clips[attribute][test])[0, 1] > 0.7

@@ -7,7 +7,8 @@ import pytest
 from timbrel.corpus import expectations
 from timbrel.corpus.expectations import validate_corpus, validate_features
 from timbrel.corpus.settings import DataSettings
-from timbrel.errors import CorpusError
+from timbrel.support.errors import CorpusError
+from timbrel.tasks.catalogue import get_task
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,9 @@ def altered(prepared, **values):
 
 @pytest.mark.parametrize("task", ["attributes", "speaker"])
 def test_a_sound_corpus_passes_quietly(prepared, task, capfd):
-    results = json.loads(json.dumps(validate_corpus(prepared[task], task, DataSettings())))
+    results = json.loads(
+        json.dumps(validate_corpus(prepared[task], get_task(task).requirements, DataSettings()))
+    )
     assert {result["suite"] for result in results} == {"manifest", "audio", "splits"}
     assert all(list(result) == ["suite", "expectation", "column", "success", "detail"] for result in results)
     assert all(result["success"] for result in results)
@@ -37,11 +40,11 @@ def test_a_sound_corpus_passes_quietly(prepared, task, capfd):
     ("task", "values", "failure"),
     [
         ("attributes", {"arousal": 9}, r"be_between\(arousal\): 1 of 25 rows fail; id ./1.wav has 9"),
-        ("attributes", {"arousal": np.nan}, r"\(ratings\)"),
+        ("attributes", {"arousal": np.nan}, r"\(labels\).*has 0"),
         ("attributes", {"split": "train"}, r"splits: .*has 2"),
         ("attributes", {"split": "holdout"}, r"equal_set\(split\)"),
         ("speaker", {"id": "e/5.wav"}, r"be_unique\(id\)"),
-        ("speaker", {"speaker": ""}, r"not_be_in_set\(speaker\)"),
+        ("speaker", {"speaker": ""}, r"\(labels\).*has 0"),
         ("speaker", {"speaker": "stranger"}, r"\(train_clips\).*stranger"),
         ("speaker", {"rms": np.nan}, r"not_be_null\(rms\)"),
         ("speaker", {"duration": 0.01, "peak": 0}, r"\(duration\).*\n.*\(peak\)"),
@@ -49,13 +52,13 @@ def test_a_sound_corpus_passes_quietly(prepared, task, capfd):
 )
 def test_each_broken_promise_fails(prepared, task, values, failure):
     with pytest.raises(CorpusError, match=failure):
-        validate_corpus(altered(prepared[task], **values), task, DataSettings())
+        validate_corpus(altered(prepared[task], **values), get_task(task).requirements, DataSettings())
 
 
 def test_an_empty_manifest_fails(prepared):
     empty = replace(prepared["speaker"], clips=prepared["speaker"].clips[:0])
     with pytest.raises(CorpusError, match="row_count"):
-        validate_corpus(empty, "speaker", DataSettings())
+        validate_corpus(empty, get_task("speaker").requirements, DataSettings())
 
 
 def test_features(monkeypatch):

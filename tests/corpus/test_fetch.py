@@ -10,13 +10,14 @@ import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from timbrel.corpus import fetch as fetching
 from timbrel.corpus.sources import SOURCES
-from timbrel.errors import CorpusError, SettingsError
-from timbrel.files import hash_bytes, hash_json
+from timbrel.support.errors import CorpusError, SettingsError
+from timbrel.support.files import hash_bytes, hash_json
 
 CLIPS = {"emodb/wav/03a01Fa.wav": b"one", "emodb/wav/08b02Wc.wav": b"two"}
 
@@ -39,6 +40,7 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     """Serves `.files`. Every source points here, whatever a test does."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(fetching, "RETRIES", 0)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.asked, server.cut_off = {}, [], set()
         server.url = f"http://127.0.0.1:{server.server_port}"
@@ -173,6 +175,23 @@ def test_a_users_files_are_never_overwritten(server, run):
     with pytest.raises(CorpusError, match="pins 3 files, and 2 are here"):
         run("fetch", "emodb")
     assert Path("data.dvc").read_text() == pin
+
+
+def test_a_transfer_that_breaks_off_is_tried_again(server, run, monkeypatch):
+    monkeypatch.setattr(fetching, "RETRIES", 1)
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda _: server.cut_off.clear()))
+    publish(server, "emodb", CLIPS)
+    server.cut_off = {"emodb.zip"}
+    run("fetch", "emodb")
+    assert server.asked == ["emodb.zip"] * 2
+    assert len(tree("data")) == 2
+
+
+def test_an_endless_download_is_stopped(server, run, monkeypatch):
+    server.files["emodb.zip"] = bytes(2**20)
+    monkeypatch.setattr(fetching, "MAX_BYTES", 2**17)
+    with pytest.raises(CorpusError, match="is over"):
+        run("fetch", "emodb")
 
 
 def test_an_unknown_name_or_a_dead_address(run):

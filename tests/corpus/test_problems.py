@@ -7,18 +7,19 @@ import pandas as pd
 import pytest
 from corpus.findings import kinds, messages
 
-from timbrel import audio
+from timbrel.audio import decoding
 from timbrel.corpus.expectations import validate_corpus
 from timbrel.corpus.settings import DataSettings
-from timbrel.errors import CorpusError
 from timbrel.features.extraction import extract
+from timbrel.support.errors import CorpusError
+from timbrel.tasks.catalogue import get_task
 
 
 @pytest.fixture
 def decoded(monkeypatch):
     """What the decoder has been given."""
-    paths, load = [], audio.load
-    monkeypatch.setattr(audio, "load", lambda path: (paths.append(path), load(path))[1])
+    paths, load = [], decoding.load
+    monkeypatch.setattr(decoding, "load", lambda path: (paths.append(path), load(path))[1])
     return paths
 
 
@@ -50,9 +51,9 @@ def test_every_problem_is_listed_at_once_by_row(folder, troubled, run):
         prepared, "not a number"
     )
     assert kinds(prepared, "error") == {"not a number", "off the scale", "too many unusable"}
-    assert not folder.ledger.exists()
+    assert not folder.split_file.exists()
     with pytest.raises(CorpusError) as raised:
-        validate_corpus(prepared, "attributes", DataSettings())
+        validate_corpus(prepared, get_task("attributes").requirements, DataSettings())
     checked = run("check", folder.root)
     assert checked.exit_code == 1
     for finding in prepared.findings:
@@ -131,7 +132,7 @@ def test_features_follow_the_audio_not_its_name(folder, decoded):
     assert np.array_equal(after["b/1.wav"], before["b/1.wav"])
 
 
-def test_racing_runs_share_one_cache_and_ledger(folder):
+def test_racing_runs_share_one_cache_and_split_file(folder):
     folder.write(folder.rows())
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda seed: folder.prepare(seed=seed).clips, range(4)))
@@ -149,7 +150,7 @@ def test_check_outside_a_project_writes_nothing(corpora, run, tmp_path, monkeypa
     assert run("check", corpora / "emodb", "--task", "attributes").exit_code == 1
 
 
-def test_check_uses_the_projects_settings_and_ledger(folder, run, tmp_path, monkeypatch):
+def test_check_uses_the_projects_settings_and_split_file(folder, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder.write([{"file": row["file"], "who": row["speaker"]} for row in folder.rows()])
     assert run("check", "corpus").exit_code == 1

@@ -7,7 +7,8 @@ from corpus.findings import kinds, members, messages
 
 from timbrel.corpus.prepare import prepare
 from timbrel.corpus.settings import DataSettings
-from timbrel.errors import CorpusError
+from timbrel.support.errors import CorpusError
+from timbrel.tasks.catalogue import get_task
 
 
 def labels(prepared, file, *columns):
@@ -16,7 +17,14 @@ def labels(prepared, file, *columns):
 
 
 def test_emodb(corpora, tmp_path):
-    prepared = prepare(corpora / "emodb", "speaker", DataSettings(), tmp_path / "splits.csv", tmp_path, 0)
+    prepared = prepare(
+        corpora / "emodb",
+        get_task("speaker").requirements,
+        DataSettings(),
+        tmp_path / "splits.csv",
+        tmp_path,
+        0,
+    )
     assert (prepared.info.layout, len(prepared.clips), prepared.findings) == ("EmoDB", 535, [])
     assert prepared.clips["emotion"].value_counts().to_dict() == {
         "angry": 127, "bored": 81, "neutral": 79, "happy": 71, "fearful": 69, "sad": 62, "disgusted": 46,

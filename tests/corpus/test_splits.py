@@ -6,7 +6,7 @@ from corpus.findings import kinds, members, messages
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from timbrel.errors import CorpusError
+from timbrel.support.errors import CorpusError
 
 SPLITS = ("train", "dev", "test")
 TASKS = st.sampled_from(["attributes", "speaker"])
@@ -32,7 +32,7 @@ def select(rows, speakers, sentences, blank):
 
 def afresh(grid, *shape):
     folder, rows = grid
-    folder.ledger.unlink(missing_ok=True)
+    folder.split_file.unlink(missing_ok=True)
     return folder, select(rows, *shape)
 
 
@@ -53,11 +53,11 @@ def test_splits_are_filled_leak_free_and_blind_to_row_order(grid, task, shape, s
         assert prepared.clips.groupby("sentence")["split"].nunique().eq(1).all()
     assert ("text-dependent" in kinds(prepared, "note")) == (task == "speaker" and bool(shape[2]))
 
-    ledger = folder.ledger.read_bytes()
-    folder.ledger.unlink()
+    split_file = folder.split_file.read_bytes()
+    folder.split_file.unlink()
     random.Random(seed).shuffle(rows)
     pd.testing.assert_frame_equal(folder.prepare(task, rows, seed).clips, prepared.clips)
-    assert folder.ledger.read_bytes() == ledger
+    assert folder.split_file.read_bytes() == split_file
 
 
 @seeded
@@ -68,14 +68,14 @@ def test_adding_recordings_moves_none(grid, task, blank, seed):
         random.Random(seed).shuffle(rows)
     else:
         rows.sort(key=lambda row: row["file"][2])  # one sentence, then two, then more
-    before, ledger = {}, b""
+    before, split_file = {}, b""
     for count in (8, 16, 24, 48):
         prepared = folder.prepare(task, rows[:count], seed + count)
         if not kinds(prepared, "error"):
             now = dict(zip(prepared.clips["id"], prepared.clips["split"], strict=True))
             assert before.items() <= now.items()
-            assert folder.ledger.read_bytes().startswith(ledger)
-            before, ledger = now, folder.ledger.read_bytes()
+            assert folder.split_file.read_bytes().startswith(split_file)
+            before, split_file = now, folder.split_file.read_bytes()
     assert before or (task, blank) == ("speaker", "speaker")
 
 
@@ -114,7 +114,7 @@ def test_a_new_copy_does_not_move_a_recording(folder):
 def test_seeds_differ_and_shares_are_kept(folder):
     rows, tests = folder.rows("abcdefghij", "1"), set()
     for seed in range(4):
-        folder.ledger.unlink(missing_ok=True)
+        folder.split_file.unlink(missing_ok=True)
         speakers = members(folder.prepare(rows=rows, seed=seed, test_share=0.3, dev_share=0.1), "speaker")
         assert [len(speakers[split]) for split in SPLITS] == [6, 1, 3]
         tests.add(frozenset(speakers["test"]))
@@ -155,7 +155,7 @@ def test_an_own_split_serves_the_task_it_suits(folder, task, column, other_task,
     assert redrawn.clips.groupby(other_column)["split"].nunique().eq(1).all()
 
 
-def test_an_own_split_overrules_the_ledger(folder):
+def test_an_own_split_overrules_the_split_file(folder):
     rows = folder.rows()
     drawn = members(folder.prepare(rows=rows), "speaker")
     test, dev = sorted(drawn["train"])[:2]
@@ -174,7 +174,7 @@ def test_a_leak_in_an_own_split_stops_the_run(folder, task, column, held_out):
     assert f'The {column} "{held_out}" is in train (1 clips, from manifest.csv row 2' in messages(
         prepared, "leak"
     )
-    assert not folder.ledger.exists()
+    assert not folder.split_file.exists()
     assert not kinds(folder.prepare(task, split="new"), "error")
 
 
@@ -204,12 +204,12 @@ def test_too_few_speakers(folder, task, speakers):
     assert kinds(folder.prepare(task, folder.rows(speakers)), "error") == {"too few speakers"}
 
 
-def test_the_ledger_is_written_only_when_it_changes(folder):
+def test_the_split_file_is_written_only_when_it_changes(folder):
     folder.prepare(rows=folder.rows())
-    assert folder.ledger.read_text().startswith("version,task,group,split\n1,attributes,speaker:a,")
-    written = folder.ledger.stat()
+    assert folder.split_file.read_text().startswith("version,task,group,split\n1,attributes,speaker:a,")
+    written = folder.split_file.stat()
     folder.prepare(seed=5)
-    assert (folder.ledger.stat().st_ino, folder.ledger.stat().st_mtime_ns) == (
+    assert (folder.split_file.stat().st_ino, folder.split_file.stat().st_mtime_ns) == (
         written.st_ino,
         written.st_mtime_ns,
     )
@@ -223,7 +223,7 @@ def test_the_ledger_is_written_only_when_it_changes(folder):
         ("1,attributes,speaker:a,test\n1,attributes,speaker:a,dev", "an earlier row in test"),
     ],
 )
-def test_a_damaged_ledger_is_refused(folder, line, cause):
-    folder.ledger.write_text(f"version,task,group,split\n{line}\n")
+def test_a_damaged_split_file_is_refused(folder, line, cause):
+    folder.split_file.write_text(f"version,task,group,split\n{line}\n")
     with pytest.raises(CorpusError, match=cause):
         folder.prepare(rows=folder.rows())

@@ -10,7 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from timbrel.corpus.table import read_table
-from timbrel.errors import CorpusError
+from timbrel.support.errors import CorpusError
 
 SPEAKERS = ["NA", "007", "Søren", "Zoë O\u2019Neil", "null"]
 HEADERS = {

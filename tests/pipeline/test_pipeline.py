@@ -82,12 +82,12 @@ def test_champions_survive_a_rename_and_a_deleted_store_is_refilled_without_trai
 def test_one_more_clip_is_the_only_one_extracted_and_moves_no_other(workspace):
     workspace.set({"tasks.speaker": ...})
     rows, folder = manifest(workspace), workspace.root / "corpora/own"
-    ledger = workspace.project.ledger("attributes").read_text()
+    split_file = workspace.project.split_file("attributes").read_text()
     samples, rate = soundfile.read(folder / rows["file"][0])
     soundfile.write(folder / "new.wav", samples[::-1], rate)
     save_manifest(workspace, pd.concat([rows[:1].assign(file="new.wav"), rows]))
     assert workspace.repro("features@attributes").extracted == 1
-    assert workspace.project.ledger("attributes").read_text().startswith(ledger)
+    assert workspace.project.split_file("attributes").read_text().startswith(split_file)
 
 
 def test_test_labels_and_row_order_change_no_model(workspace):

@@ -9,11 +9,10 @@ import pandas as pd
 import pytest
 
 from timbrel.corpus.demo import generate
-from timbrel.enrolment import Enrolments
-from timbrel.errors import RegistryError
+from timbrel.registry.promotion import bring_amendments_into_force, challenge, promote
+from timbrel.support.errors import RegistryError
 from timbrel.tasks.bundle import Bundle
-from timbrel.tracking.gate import Verdict
-from timbrel.tracking.promotion import bring_enrolments_into_force, challenge, promote
+from timbrel.tasks.decisions import Verdict
 
 UNDERTRAINED = {
     "tasks.speaker": ...,
@@ -106,10 +105,10 @@ def test_a_refused_command_says_why_and_changes_nothing(trained, command, messag
 def test_a_newer_list_reaches_the_champion_and_an_older_one_moves_nothing(workspace):
     def roster_with(enrolments):
         enrolments.save()
-        bring_enrolments_into_force(workspace.registry)
-        return workspace.registry.bundle(workspace.registry.resolve("speaker")).roster
+        bring_amendments_into_force(workspace.registry, "timbrel-own-speaker")
+        return workspace.registry.bundle(workspace.registry.resolve("speaker")).model.roster
 
-    older = Enrolments.of(workspace.project).without("s01")
+    older = workspace.project.amendments("speaker").without("s01")
     assert min(roster_with(older)) == "s02"
     assert min(roster_with(older.without("s02"))) == "s03"
     assert min(roster_with(older)) == "s03"
@@ -128,6 +127,6 @@ def test_enrolment_audio_flatters_no_score_and_replaces_no_corpus_speaker(worksp
     outputs = workspace.project.outputs("speaker")
     bundle, test = Bundle.load(outputs.models / "speaker"), pd.read_parquet(outputs.test)
     clip = workspace.project.corpus("speaker") / test["file"][0]
-    enrolments = Enrolments.of(workspace.project)
+    enrolments = workspace.project.amendments("speaker")
     assert enrolments.adding("s01", [clip]).applied_to(bundle).hash == bundle.hash
     assert list(enrolments.adding("Ada", [clip]).applied_to(bundle).has_heard(test).nonzero()[0]) == [0]

@@ -15,11 +15,12 @@ from fastapi.testclient import TestClient
 from workspace import ALL_TARGETS, Workspace, free_port, wait_until
 
 import timbrel
-from timbrel import audio
-from timbrel.errors import BundleError
+from timbrel.audio import decoding
+from timbrel.audio.samples import SAMPLE_RATE
 from timbrel.serving.loading import locator
 from timbrel.serving.server import Current, create_app
 from timbrel.serving.uploads import Limits
+from timbrel.support.errors import BundleError
 from timbrel.tasks.scoring import WINDOW_SECONDS, predict_clips
 
 COLUMNS = ["arousal", "valence", "dominance", "speaker", "nearest_speaker", "speaker_score"]
@@ -163,26 +164,29 @@ def test_an_export_predicts_without_the_store_unless_it_is_damaged_or_newer(trai
 
 
 def test_a_long_file_is_the_mean_of_its_windows_here_and_in_evaluation(trained, predictor, tmp_path):
-    length = WINDOW_SECONDS * audio.SAMPLE_RATE
+    length = WINDOW_SECONDS * SAMPLE_RATE
     clips = [
-        audio.load(trained.root / f"corpora/own/wav/s01_t1_{emotion}_1.wav") for emotion in ("angry", "sad")
+        decoding.load(trained.root / f"corpora/own/wav/s01_t1_{emotion}_1.wav")
+        for emotion in ("angry", "sad")
     ]
     parts = [np.resize(clip, length) for clip in clips]
-    soundfile.write(tmp_path / "long.wav", np.concatenate([np.zeros(length), *parts]), audio.SAMPLE_RATE)
+    soundfile.write(tmp_path / "long.wav", np.concatenate([np.zeros(length), *parts]), SAMPLE_RATE)
     whole = predictor.predict(tmp_path / "long.wav")
-    apart = [predictor.predict((part, audio.SAMPLE_RATE))["arousal"][0] for part in parts]
+    apart = [predictor.predict((part, SAMPLE_RATE))["arousal"][0] for part in parts]
     assert whole["arousal"][0] == pytest.approx(np.mean(apart), abs=1e-3)
     row = pd.DataFrame({"file": ["long.wav"], "start": np.nan, "end": np.nan, "duration": 3 * WINDOW_SECONDS})
     assert_same(predict_clips(predictor.models, row, tmp_path, tmp_path), whole[COLUMNS])
 
 
 def test_a_timeline_finds_each_turn_and_skips_silence(trained, predictor):
-    speakers, pause = [f"s0{1 + turn % 5}" for turn in range(20)], np.zeros(audio.SAMPLE_RATE, np.float32)
-    clips = [audio.load(trained.root / f"corpora/own/wav/{speaker}_t2_happy_1.wav") for speaker in speakers]
+    speakers, pause = [f"s0{1 + turn % 5}" for turn in range(20)], np.zeros(SAMPLE_RATE, np.float32)
+    clips = [
+        decoding.load(trained.root / f"corpora/own/wav/{speaker}_t2_happy_1.wav") for speaker in speakers
+    ]
     rows = predictor.predict(
         (np.concatenate([part for clip in clips for part in (pause, clip)]), 16_000), timeline=True
     )
-    ends = np.cumsum([1 + len(clip) / audio.SAMPLE_RATE for clip in clips])
+    ends = np.cumsum([1 + len(clip) / SAMPLE_RATE for clip in clips])
     assert list(rows["nearest_speaker"]) == speakers
     np.testing.assert_allclose(rows["end"], ends, atol=0.3)
     np.testing.assert_allclose(rows["start"], [1, *(ends[:-1] + 1)], atol=0.3)
@@ -194,10 +198,8 @@ def test_the_same_sound_in_another_format_gets_nearly_the_same_prediction(
 ):
     import soxr
 
-    samples = audio.load(expected.index[0])
-    soundfile.write(
-        tmp_path / "clip.wav", soxr.resample(samples, audio.SAMPLE_RATE, rate, "VHQ"), rate, subtype
-    )
+    samples = decoding.load(expected.index[0])
+    soundfile.write(tmp_path / "clip.wav", soxr.resample(samples, SAMPLE_RATE, rate, "VHQ"), rate, subtype)
     row, clean = predictor.predict(tmp_path / "clip.wav").iloc[0], expected.iloc[0]
     assert row["speaker"] == clean["speaker"]
     np.testing.assert_allclose(row[COLUMNS[:3]].astype(float), clean[COLUMNS[:3]].astype(float), atol=0.15)

@@ -13,8 +13,10 @@ from workspace import CHECKOUT, Workspace
 RELEASE = "06c6afb"
 
 
-def install_release(folder):
-    """The environment in which `timbrel` is the release. Its dependencies are those installed here."""
+@pytest.fixture(scope="session")
+def environment(tmp_path_factory):
+    """The variables under which `timbrel` is the release. Its dependencies are those installed here."""
+    folder = tmp_path_factory.mktemp("installed")
     archive = folder / "release.tar.gz"
     exported = ["git", "archive", "--prefix", "timbrel/", "--output", archive, RELEASE]
     if subprocess.run(exported, cwd=CHECKOUT).returncode:
@@ -23,18 +25,27 @@ def install_release(folder):
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-index"]
     Workspace(folder).run(*pip, "--target", site, archive)
     path = os.pathsep.join(map(str, [site / "bin", Path(sys.executable).parent, os.environ["PATH"]]))
-    return {"PYTHONPATH": str(site), "PATH": path}
+    variables = {"PYTHONPATH": str(site), "PATH": path}
+    found = Workspace(folder, **variables).run(
+        sys.executable, "-c", "import timbrel; print(timbrel.__file__)"
+    )
+    assert found.out.startswith(str(site))
+    return variables
 
 
 @pytest.fixture(scope="session")
-def release(tmp_path_factory):
+def new_project(environment, tmp_path_factory):
+    """As the release's `timbrel init` leaves it."""
+    folder = tmp_path_factory.mktemp("initialised")
+    Workspace(folder, **environment).run("timbrel", "init", "old")
+    return folder / "old"
+
+
+@pytest.fixture(scope="session")
+def release(environment, new_project, tmp_path_factory):
     """Both tasks, a second speaker system, an enrolment, a forgotten speaker, a rollback and an export."""
     folder = tmp_path_factory.mktemp("release")
-    environment = install_release(folder)
-    outside = Workspace(folder, **environment)
-    assert str(folder) in outside.run(sys.executable, "-c", "import timbrel; print(timbrel.__file__)").out
-    outside.run("timbrel", "init", "old")
-    project = Workspace(folder / "old", **environment)
+    project = Workspace(new_project, **environment).copy(folder / "old")
     corpora = (
         "from pathlib import Path; from timbrel.corpus.demo import generate;"
         "generate(Path('corpora/own'), speakers=8); generate(Path('../other'), 5, speakers=2, sentences=3)"
@@ -59,7 +70,7 @@ def release(tmp_path_factory):
     return SimpleNamespace(
         root=project.root,
         clips=clips,
-        enrolled_voice=voice[8:],
+        enrolled_voice=voice,
         listing=project.run("timbrel", "models").out,
         **json.loads((folder / "seen.json").read_text()),
     )

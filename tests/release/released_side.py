@@ -9,15 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+from timbrel.pipeline.data import read_dataset
+from timbrel.tracking.registry import Registry
+
 import timbrel
 from timbrel.features.extraction import extract
-from timbrel.pipeline.data import read_dataset
 from timbrel.project import Project
 from timbrel.tasks.bundle import Bundle, describe
 from timbrel.tasks.speaker import paper_network
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.settings import SpeakerSettings, System, view_of
-from timbrel.tracking.registry import Registry
 
 folder, *clips = map(Path, sys.argv[1:])
 project = Project.find()

@@ -5,8 +5,11 @@ import base64
 import mlflow
 import optuna
 import pandas as pd
+import pytest
 
 import timbrel
+
+pytestmark = pytest.mark.slow
 
 CORPUS_SPEAKERS = {f"s0{number}" for number in range(1, 9)}
 
@@ -57,9 +60,9 @@ def test_its_champion_still_enrols_forgets_and_rolls_back(release, old):
     assert old.champions()["speaker"] == 3
 
     old.run("timbrel", "forget", "Zoë")
-    old.run("timbrel", "enroll", "Ada", *release.enrolled_voice[:2])
+    old.run("timbrel", "enroll", "Ada", *release.enrolled_voice[:8])
     assert roster(old) == CORPUS_SPEAKERS - {"s03"} | {"Ada"}
-    assert set(timbrel.load("speaker").predict(release.enrolled_voice[2:])["nearest_speaker"]) == {"Ada"}
+    assert set(timbrel.load("speaker").predict(release.enrolled_voice[8:])["nearest_speaker"]) == {"Ada"}
 
 
 def test_retraining_keeps_its_splits_and_enrolments(release, old):
@@ -72,6 +75,7 @@ def test_retraining_keeps_its_splits_and_enrolments(release, old):
     # Another seed would draw other splits, if the stored ones were not read.
     before = splits()
     old.set({"seed": 1, "tasks.speaker.model.system": "adapted-cascade"})
+    old.run("timbrel", "upgrade")
     old.repro()
     assert splits() == before
     assert len(before) == 4

@@ -4,13 +4,16 @@ from timbrel.corpus.demo import generate
 from timbrel.corpus.prepare import prepare
 from timbrel.corpus.settings import DataSettings
 from timbrel.features.extraction import extract
-from timbrel.tasks.interface import Dataset
+from timbrel.tasks.catalogue import get_task
+from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.settings import SpeakerSettings
 
 
 def splits(corpus, scratch):
-    clips = prepare(corpus, "speaker", DataSettings(), scratch / "split.csv", scratch, 0).clips
+    clips = prepare(
+        corpus, get_task("speaker").requirements, DataSettings(), scratch / "split.csv", scratch, 0
+    ).clips
     everything = Dataset(
         clips, {view: extract(view, clips, corpus, scratch) for view in ("spectra", "mfcc", "mfcc40")}
     )

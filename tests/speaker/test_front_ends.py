@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import scipy.fft
 
-from timbrel.features.extraction import compute
-from timbrel.models import spectra
-from timbrel.models.cepstra import deltas
-from timbrel.models.noise_bank import NoiseBank
+from timbrel.audio import spectra
+from timbrel.audio.cepstra import deltas
+from timbrel.audio.noise_bank import NoiseBank
+from timbrel.features.computing import compute
 
 TIME = np.arange(32_000) / 16_000
 HISS = np.random.default_rng(0).normal(0, 0.05, len(TIME)).astype(np.float32)
@@ -47,7 +47,7 @@ def test_energies_ignore_gain_and_digital_silence():
 
 
 def test_mixing_energies_matches_mixing_waveforms(monkeypatch):
-    monkeypatch.setattr("timbrel.models.noise_bank.COLOUR_DEPTH", 0)
+    monkeypatch.setattr("timbrel.audio.noise_bank.COLOUR_DEPTH", 0)
     voice = sum(np.sin(2 * np.pi * 200 * harmonic * TIME) / harmonic for harmonic in range(1, 12)).astype(
         np.float32
     )

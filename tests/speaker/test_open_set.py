@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from timbrel.models.open_set import Strangers, equal_error_rate, named_at, top_k_accuracy
+from timbrel.metrics.identification import equal_error_rate, named_at, top_k_accuracy
+from timbrel.models.open_set import ImpostorScores
 
 SCORES = np.array([[3.0, 2, 1], [3, 2, 1], [1, 2, 9], [5, 0, 0]])
 SPEAKERS = np.array([0, 1, 2, -1])
@@ -25,9 +26,9 @@ def test_equal_error_rate_of_two_gaussians(gap):
 @pytest.mark.parametrize("roster", [2, 10, 40])
 def test_the_threshold_keeps_its_rate_as_the_roster_changes(roster):
     random = np.random.default_rng(0)
-    threshold = Strangers.of(random.normal(size=(50_000, 10)).max(1), 10).threshold(0.05, roster)
+    threshold = ImpostorScores.of(random.normal(size=(50_000, 10)).max(1), 10).threshold(0.05, roster)
     assert (random.normal(size=(50_000, roster)).max(1) > threshold).mean() == pytest.approx(0.05, abs=0.007)
 
 
 def test_a_rate_of_one_rejects_nobody():
-    assert Strangers.of(np.arange(5.0), 3).threshold(1, 3) == -np.inf
+    assert ImpostorScores.of(np.arange(5.0), 3).threshold(1, 3) == -np.inf

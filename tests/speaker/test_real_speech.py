@@ -4,15 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from timbrel import audio
-from timbrel.errors import TrainingError
-from timbrel.features.extraction import compute, extract_folders
+from timbrel.audio import decoding
+from timbrel.audio.finding import find_audio
+from timbrel.features.computing import compute
+from timbrel.features.extraction import extract_folders
 from timbrel.features.feature_set import FeatureSet
 from timbrel.studies.speaker_interference import interfered, recorded
-from timbrel.tasks.interface import Dataset
-from timbrel.tasks.speaker import task
+from timbrel.support.errors import TrainingError
+from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.settings import SpeakerSettings
+from timbrel.tasks.speaker.task import SPEAKER
 
 VIEW = "spectra"
 
@@ -31,7 +33,7 @@ def heard(sounds):
 
 def test_the_evaluation_of_unseen_sentences(emodb, emodb_model):
     predictions = decide(emodb_model, emodb[1])
-    evaluation = task.evaluate(
+    evaluation = SPEAKER.evaluate(
         {"speaker": emodb_model}, predictions, *emodb, {"speaker": SpeakerSettings()}, 0
     )
     metrics, tables = evaluation.metrics, evaluation.tables
@@ -48,13 +50,13 @@ def test_the_evaluation_of_unseen_sentences(emodb, emodb_model):
 def test_silence_and_noise_are_unknown(emodb_model, noises):
     time, random = np.arange(48_000) / 16_000, np.random.default_rng(0)
     sounds = [0 * time, np.sin(2 * np.pi * 150 * time), random.normal(0, 0.1, len(time))]
-    for file in audio.find_audio([noises]):
-        sounds += np.split(audio.load(file)[: 4 * len(time)], 4)
+    for file in find_audio([noises]):
+        sounds += np.split(decoding.load(file)[: 4 * len(time)], 4)
     assert set(emodb_model.decide(emodb_model.scores(heard(sounds)))["speaker"]) == {"unknown"}
 
 
 def test_noisy_copies_pay_under_real_noise(emodb, emodb_model, corpora, noises):
-    noise = recorded(audio.find_audio([noises / "test"]))
+    noise = recorded(find_audio([noises / "test"]))
     noisy = interfered(emodb[1].clips, corpora / "emodb", noise, [VIEW], 0)
     clean_only = SpeakerModel.fit(emodb[0], SpeakerSettings(noise={"copies": 0}), 0)
     assert accuracy(emodb_model, noisy) > accuracy(clean_only, noisy) + 0.05

@@ -4,9 +4,9 @@ import pytest
 from workspace import Workspace
 
 from timbrel.cli.study_speaker import speaker
-from timbrel.errors import SettingsError
 from timbrel.studies import speaker_tables as tables
 from timbrel.studies.speaker_interference import mix
+from timbrel.support.errors import SettingsError
 
 ANSWERS = pd.DataFrame(
     {

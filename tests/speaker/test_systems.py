@@ -12,20 +12,20 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
-from timbrel.errors import BundleError, TrainingError
 from timbrel.features.feature_set import FeatureSet
 from timbrel.models import gmm
-from timbrel.models.dense_training import Recipe
+from timbrel.models.dense_training import Schedule
 from timbrel.models.fusion import NOBODY, Fusion, Trials
 from timbrel.models.tag_convolution import TagConvolution
-from timbrel.tasks.interface import SCORE
-from timbrel.tasks.speaker import task
-from timbrel.tasks.speaker.folds import Tried, held_out_strangers, make_folds, stand_ins
+from timbrel.support.errors import BundleError, TrainingError
+from timbrel.tasks.results import SCORE
+from timbrel.tasks.speaker.folds import FoldTrials, held_out_impostors, make_folds, stand_ins
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.paper_cascades import segment_starts
 from timbrel.tasks.speaker.settings import SpeakerSettings, System, view_of
 from timbrel.tasks.speaker.systems import fit_identifier
-from timbrel.tasks.speaker.workshop import Workshop
+from timbrel.tasks.speaker.task import SPEAKER
+from timbrel.tasks.speaker.training_set import TrainingSet
 
 SYSTEMS = get_args(System)
 
@@ -65,12 +65,12 @@ def test_a_clip_scores_the_same_alone(model, voices):
 
 def test_it_survives_json_and_arrays(model, voices):
     config, arrays = model.state()
-    restored = task.restore(json.loads(json.dumps(config, allow_nan=False)), arrays)
+    restored = SPEAKER.restore(json.loads(json.dumps(config, allow_nan=False)), arrays)
     test = features(model, voices[1])
     np.testing.assert_allclose(restored.scores(test), model.scores(test), atol=1e-5)
     assert restored.threshold == model.threshold and restored.state()[0] == config
     with pytest.raises(BundleError, match="format 99"):
-        task.restore(config | {"format": 99}, arrays)
+        SPEAKER.restore(config | {"format": 99}, arrays)
 
 
 def test_row_order_changes_nothing(model, voices, settings):
@@ -94,7 +94,7 @@ def test_it_enrols_or_says_that_it_cannot(model, voices):
 
 def test_a_trial_reports_its_final_score(voices, settings):
     points = []
-    result = task.objective(voices[0], 0)(settings, lambda step, values: points.append(values))
+    result = SPEAKER.objective(voices[0], 0)(settings, lambda step, values: points.append(values))
     assert result.scores["speaker"] == points[-1][SCORE] and result.metrics["dev_accuracy"] > 0.4
 
 
@@ -116,10 +116,10 @@ def awkward(data):
 
 
 def test_an_awkward_corpus_trains(voices, settings):
-    workshop = Workshop.of(awkward(voices[0]), view_of(settings.system), 0)
-    scores = fit_identifier(workshop, settings).scores(list(voices[1].features(view_of(settings.system))))
+    training_set = TrainingSet.of(awkward(voices[0]), view_of(settings.system), 0)
+    scores = fit_identifier(training_set, settings).scores(list(voices[1].features(view_of(settings.system))))
     assert np.isfinite(scores).all()
-    assert (np.array(workshop.roster)[scores.argmax(1)] == voices[1].clips["speaker"]).mean() > 0.4
+    assert (np.array(training_set.roster)[scores.argmax(1)] == voices[1].clips["speaker"]).mean() > 0.4
 
 
 @pytest.mark.parametrize(("speakers", "copies"), [(2, 2), (3, 0)])
@@ -130,11 +130,11 @@ def test_a_tiny_corpus_without_emotions_trains_and_evaluates(voices, small, spea
 
     development, test = map(tiny, voices)
     settings = {"speaker": small.changed({"mixtures": 512, "noise.copies": copies})}
-    models = task.train(development, settings, 0, lambda *_: None)
+    models = SPEAKER.train(development, settings, 0, lambda *_: None)
     predictions = pd.DataFrame(
         models["speaker"].decide(models["speaker"].scores(features(models["speaker"], test)))
     )
-    evaluation = task.evaluate(models, predictions, development, test, settings, 0)
+    evaluation = SPEAKER.evaluate(models, predictions, development, test, settings, 0)
     assert (
         np.isfinite(list(evaluation.metrics.values())).all()
         and evaluation.tables["accuracy_by_emotion"].empty
@@ -154,7 +154,7 @@ def test_hopeless_corpora_are_refused_with_the_reason(voices, small):
 
 
 def test_later_trials_reuse_the_gmm_statistics(voices, small, monkeypatch):
-    trial = task.objective(voices[0], 0)
+    trial = SPEAKER.objective(voices[0], 0)
     first = trial(small, lambda *_: None)
     monkeypatch.delattr(gmm, "statistics")
     trial(small.changed({"depth": 1, "relevance": 9}), lambda *_: None)
@@ -164,12 +164,14 @@ def test_later_trials_reuse_the_gmm_statistics(voices, small, monkeypatch):
 
 
 def test_the_stored_svm_equals_scikit_learn(voices):
-    workshop = Workshop.of(voices[0], "mfcc", 0)
-    pooled = scale([np.concatenate([clip.mean(0), clip.std(0)]).astype(float) for clip in workshop.clips])
+    training_set = TrainingSet.of(voices[0], "mfcc", 0)
+    pooled = scale([np.concatenate([clip.mean(0), clip.std(0)]).astype(float) for clip in training_set.clips])
     expected = (
-        OneVsRestClassifier(SVC(C=10, gamma="auto")).fit(pooled, workshop.speakers).decision_function(pooled)
+        OneVsRestClassifier(SVC(C=10, gamma="auto"))
+        .fit(pooled, training_set.speakers)
+        .decision_function(pooled)
     )
-    scores = fit_identifier(workshop, SpeakerSettings(system="svm")).scores(workshop.clips)
+    scores = fit_identifier(training_set, SpeakerSettings(system="svm")).scores(training_set.clips)
     np.testing.assert_allclose(scores, expected, atol=5e-3)
 
 
@@ -177,7 +179,9 @@ def test_pretraining_teaches_the_encoder_to_rebuild_segments():
     levels = np.random.default_rng(0).normal(size=(256, 1, 3)).astype(np.float32)
     network = TagConvolution.start(3, 16, 16, [2, 8, 2], seed=0)
     before = network.encoder[0][0].detach().clone()
-    errors = network.pretrain(levels.repeat(16, 1), Recipe(epochs=12, batch_size=32, learning_rate=0.005), 0)
+    errors = network.pretrain(
+        levels.repeat(16, 1), Schedule(epochs=12, batch_size=32, learning_rate=0.005), 0
+    )
     assert errors[-1] < errors[0] / 5 and not before.equal(network.encoder[0][0])
 
 
@@ -187,9 +191,9 @@ def test_segments_overlap_by_half_and_cover_the_clip():
 
 def test_strangers_are_neighbours_of_the_enrolled(voices):
     assert "".join(stand_ins(pd.Series(list("gfedcbaa")))) == "cf"
-    workshop = Workshop.of(voices[0], "spectra", 0)
-    for fold in make_folds(workshop):
-        assert np.diff(np.unique(workshop.speakers[fold.strangers])).min() > 1
+    training_set = TrainingSet.of(voices[0], "spectra", 0)
+    for fold in make_folds(training_set):
+        assert np.diff(np.unique(training_set.speakers[fold.strangers])).min() > 1
 
 
 @pytest.mark.parametrize(("speakers", "rate"), [(9, 0.05), (90, 0.035)])
@@ -197,23 +201,23 @@ def test_the_threshold_rests_on_every_fold_and_is_cautious_for_a_crowd(speakers,
     best = np.linspace(0, 1, 3000)
     zeros = np.zeros(1000, int)
     tried = [
-        Tried([], Trials(part[:, None, None], zeros, zeros + NOBODY, zeros), speakers)
+        FoldTrials([], Trials(part[:, None, None], zeros, zeros + NOBODY, zeros), speakers)
         for part in np.split(best[::-1], 3)
     ]
     fusion = Fusion(np.ones(1), np.ones(1), 0.0, np.zeros((2, 1)))
-    threshold = held_out_strangers(tried, fusion, speakers).threshold(0.05, speakers)
+    threshold = held_out_impostors(tried, fusion, speakers).threshold(0.05, speakers)
     assert (best > threshold).mean() == pytest.approx(rate, abs=0.002)
 
 
 def test_no_fold_learns_from_its_strangers_or_its_sentences(voices):
-    workshop = Workshop.of(voices[0], "spectra", 0)
-    folds = make_folds(workshop)
+    training_set = TrainingSet.of(voices[0], "spectra", 0)
+    folds = make_folds(training_set)
     assert (sum(fold.strangers for fold in folds) == 1).all() and (
         sum(~fold.enrolled for fold in folds) == 1
     ).all()
     for fold in folds:
-        assert not set(workshop.speakers[fold.teaching]) & set(workshop.speakers[fold.strangers])
-        assert not set(workshop.sentences[fold.enrolled]) & set(workshop.sentences[~fold.enrolled])
+        assert not set(training_set.speakers[fold.teaching]) & set(training_set.speakers[fold.strangers])
+        assert not set(training_set.sentences[fold.enrolled]) & set(training_set.sentences[~fold.enrolled])
 
 
 def test_a_reversed_noise_range_is_refused():

@@ -14,10 +14,11 @@ import soundfile
 from ruamel.yaml import YAML
 from workspace import ALL_TARGETS, CHECKOUT, Workspace, free_port, kill_tree, wait_until
 
-from timbrel.records import RunRecord
+from timbrel.metrics.bootstrap import PairedDifference
+from timbrel.registry.promotion import challenge
+from timbrel.support.records import RunRecord
 from timbrel.tasks.bundle import Bundle
-from timbrel.tracking.gate import Verdict
-from timbrel.tracking.promotion import challenge
+from timbrel.tasks.decisions import GateFigures, Verdict
 
 pytestmark = pytest.mark.slow
 
@@ -55,7 +56,7 @@ def test_ci_retrains_on_new_recordings_and_a_pull_request_only_reports(shared, t
     assert summary.count("promoted to champion") == 4
     author.run("git", "pull")
     assert (author.root / "dvc.lock").is_file()
-    ledger = author.project.ledger("speaker").read_text()
+    split_file = author.project.split_file("speaker").read_text()
 
     corpus = author.root / "corpora/own"
     rows = pd.read_csv(corpus / "manifest.csv")
@@ -70,7 +71,7 @@ def test_ci_retrains_on_new_recordings_and_a_pull_request_only_reports(shared, t
     views = [view for task in runner.project.tasks for view in runner.project.task(task).views()]
     assert output.extracted == len(views) * len(added)
     assert summary.count("for the champion") == 4
-    assert runner.project.ledger("speaker").read_text().startswith(ledger)
+    assert runner.project.split_file("speaker").read_text().startswith(split_file)
 
     # The author has trained nothing, and predicts with the team's champions.
     assert set(author.champions()) == set(ALL_TARGETS)
@@ -146,14 +147,15 @@ def test_of_two_publishers_the_later_must_beat_the_earlier(shared, trained, tmp_
         def judge(champion):
             if champion is None:
                 both_judging.wait()
-            return Verdict(champion is None or level > quality[champion.number], "")
+            figures = GateFigures("CCC", "", 0.95, PairedDifference(0, 0, 0, 0, 0))
+            return Verdict(champion is None or level > quality[champion.number], "", figures)
 
         return challenge(registry, version, judge, "terms")
 
     with ThreadPoolExecutor() as pool:
         decisions = list(pool.map(publish, registries, [1, 2]))
     assert quality[registries[0].champion(name).number] == 2
-    assert sum(decision.figures["against_version"] is None for decision in decisions) == 1
+    assert sum(decision.figures.against_version is None for decision in decisions) == 1
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,6 @@ def prune(days: Annotated[float, typer.Option(min=0, help="0 removes everything.
 
 def _open() -> "FeatureCache":
     from timbrel.features.cache import FeatureCache
-    from timbrel.project import Project
+    from timbrel.project.layout import Project
 
     return FeatureCache(Project.find().cache)

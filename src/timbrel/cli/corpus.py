@@ -2,27 +2,21 @@
 
 import shutil
 import tempfile
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from timbrel.errors import SettingsError
+from timbrel.support.errors import SettingsError
 
 if TYPE_CHECKING:
-    from timbrel.corpus.manifest import Prepared, TaskName
-    from timbrel.project import Project
-
-
-class Task(StrEnum):
-    attributes = "attributes"
-    speaker = "speaker"
+    from timbrel.corpus.manifest import Prepared
+    from timbrel.project.layout import Project
 
 
 def check(
     corpus: Annotated[Path, typer.Argument(help="A corpus folder, or the table in one.")],
-    task: Annotated[Task | None, typer.Option(help="Check for this task alone.")] = None,
+    task: Annotated[str | None, typer.Option(help="Check for this task alone.")] = None,
     column: Annotated[
         list[str] | None, typer.Option(metavar="NAME=HEADER", help="Map a column, as `data.columns` does.")
     ] = None,
@@ -32,6 +26,7 @@ def check(
     from timbrel.corpus.checks import NO_LABELS
     from timbrel.corpus.manifest import has_errors
     from timbrel.corpus.summary import LISTED, describe_splits, list_findings
+    from timbrel.tasks.catalogue import TASKS, get_task
 
     root, changes = (corpus.parent, {"table": corpus.name}) if corpus.is_file() else (corpus, {})
     changes |= {
@@ -39,11 +34,11 @@ def check(
     }
     project = _surrounding_project()
     configured = [name for name in project.tasks if _same(project.corpus(name), root)] if project else []
-    required = [task.value] if task else configured
+    required = [get_task(task).name] if task else configured
     with tempfile.TemporaryDirectory() as scratch:
         results = {
             name: _prepare(root, name, changes, project if name in configured else None, Path(scratch))
-            for name in required or [name.value for name in Task]
+            for name in required or TASKS
         }
     # Unless a task is asked for, a corpus need only serve the tasks that it has labels for.
     unlabelled = [
@@ -75,7 +70,7 @@ def fetch(
     """Download a public corpus into corpora/NAME (EmoDB into data/) and put it under DVC."""
     from timbrel.corpus import fetch as fetching
     from timbrel.corpus.sources import SOURCES
-    from timbrel.project import Project
+    from timbrel.project.layout import Project
 
     if not (source := SOURCES.get(name.lower().replace("-", ""))):
         raise SettingsError(f'"{name}" cannot be fetched. Choose from {", ".join(SOURCES)}.')
@@ -89,8 +84,8 @@ def fetch(
 
 
 def _surrounding_project() -> "Project | None":
-    from timbrel.progress import note
-    from timbrel.project import Project
+    from timbrel.project.layout import Project
+    from timbrel.support.progress import note
 
     project = None
     try:
@@ -109,21 +104,22 @@ def _same(one: Path, other: Path) -> bool:
 def _prepare(
     root: Path, task: str, changes: dict[str, str], project: "Project | None", scratch: Path
 ) -> "Prepared":
-    """As the pipeline would, but on a copy of the ledger."""
+    """As the pipeline would, but on a copy of the file of splits."""
     from pydantic import ValidationError
 
-    from timbrel.corpus.manifest import TABLE_COLUMNS
+    from timbrel.corpus.columns import TABLE_COLUMNS
     from timbrel.corpus.prepare import prepare
     from timbrel.corpus.settings import DataSettings
+    from timbrel.tasks.catalogue import get_task
 
-    settings, ledger, cache, seed = DataSettings(), scratch / f"{task}.csv", scratch, 0
+    settings, split_file, cache, seed = DataSettings(), scratch / f"{task}.csv", scratch, 0
     if project:
         settings, cache, seed = project.task(task).data, project.cache, project.params.seed
-        if (kept := project.ledger(task)).exists():
-            shutil.copyfile(kept, ledger)
+        if (kept := project.split_file(task)).exists():
+            shutil.copyfile(kept, split_file)
     try:
         settings = settings.changed(changes)
     except ValidationError as error:
         found = error.errors()[0]["input"]
         raise SettingsError(f"--column names {found!r}. Use one of {', '.join(TABLE_COLUMNS)}.") from None
-    return prepare(root, cast("TaskName", task), settings, ledger, cache, seed)
+    return prepare(root, get_task(task).requirements, settings, split_file, cache, seed)

@@ -8,8 +8,8 @@ import sys
 
 import typer
 
-from timbrel.cli import cache, corpus, models, predict, project, roster, study_attributes, study_speaker
-from timbrel.errors import TimbrelError
+from timbrel.cli import cache, corpus, enrolment, models, predict, project, study_attributes, study_speaker
+from timbrel.support.errors import TimbrelError
 
 COLLECTION_THRESHOLDS = (50_000, 20, 20)
 
@@ -22,13 +22,14 @@ app = typer.Typer(
 )
 for command in (
     project.init,
+    project.upgrade,
     corpus.fetch,
     corpus.check,
     project.ui,
     predict.predict,
     predict.serve,
-    roster.enroll,
-    roster.forget,
+    enrolment.enroll,
+    enrolment.forget,
     project.retrain,
 ):
     app.command()(command)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from timbrel.tracking.registry import Registry, Version
+    from timbrel.registry.versions import Registry, Version
 
 app = typer.Typer(rich_markup_mode=None)
 
-Name = Annotated[str, typer.Argument(help="A registered name, or arousal, valence, dominance or speaker.")]
+Name = Annotated[str, typer.Argument(help="A registered name, or a target such as arousal or speaker.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -31,7 +31,7 @@ def models(context: typer.Context) -> None:
 @app.command()
 def promote(name: Name, version: int) -> None:
     """Make a version the champion, whatever the gate said."""
-    from timbrel.tracking import promotion
+    from timbrel.registry import promotion
 
     registry = open_registry()
     print(f"{promotion.promote(registry, registry.resolve(f'{name}@{version}'))} is the champion.")
@@ -40,7 +40,7 @@ def promote(name: Name, version: int) -> None:
 @app.command()
 def rollback(name: Name) -> None:
     """Return to the previous champion. `dvc repro` does not undo this."""
-    from timbrel.tracking import promotion
+    from timbrel.registry import promotion
 
     print(f"{promotion.rollback(open_registry(), name)} is the champion.")
 
@@ -53,8 +53,8 @@ def export(
     """Copy a model to a new folder, which predicts without this project or its store."""
     import shutil
 
-    from timbrel.errors import TimbrelError
-    from timbrel.files import atomic
+    from timbrel.support.errors import TimbrelError
+    from timbrel.support.files import atomic
 
     if folder.is_file() or any(folder.glob("*")):
         raise TimbrelError(f"{folder} is not empty. Choose a new folder.")
@@ -66,8 +66,8 @@ def export(
 
 
 def open_registry() -> "Registry":
-    from timbrel.project import Project
-    from timbrel.tracking.registry import Registry
+    from timbrel.project.layout import Project
+    from timbrel.registry.versions import Registry
 
     return Registry(Project.find())
 

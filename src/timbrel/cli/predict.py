@@ -17,7 +17,7 @@ Models = Annotated[
 
 def predict(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Recordings, or folders of them.")],
-    task: Annotated[Literal["attributes", "speaker"] | None, typer.Option(help="Only this task.")] = None,
+    task: Annotated[str | None, typer.Option(help="Only this task.")] = None,
     model: Models = None,
     timeline: Annotated[bool, typer.Option("--timeline", help="A row for each turn of speech.")] = False,
     output_format: Annotated[Literal["csv", "json"], typer.Option("--format")] = "csv",
@@ -26,11 +26,11 @@ def predict(
     ] = None,
 ) -> None:
     """Score recordings with the champions. Exits 1 if any could not be scored."""
-    from timbrel.audio import AUDIO_SUFFIXES
-    from timbrel.errors import TimbrelError
-    from timbrel.progress import note
+    from timbrel.audio.finding import AUDIO_SUFFIXES
     from timbrel.serving.loading import load
-    from timbrel.spreadsheet import to_csv
+    from timbrel.support.errors import TimbrelError
+    from timbrel.support.progress import note
+    from timbrel.support.spreadsheet import to_csv
 
     if output and output.suffix.lower() in AUDIO_SUFFIXES:
         raise TimbrelError(f"--output {output} names a recording. Give a .csv or .json file.")
@@ -64,10 +64,10 @@ def serve(
     """Serve the champions over HTTP, and follow the alias when it moves."""
     import uvicorn
 
-    from timbrel.progress import note
     from timbrel.serving.loading import locator
     from timbrel.serving.server import Current, create_app
     from timbrel.serving.uploads import Limits
+    from timbrel.support.progress import note
 
     current = Current(locator(*model or ()))
     limits = Limits(max_megabytes or Limits.megabytes, max_seconds or Limits.seconds)

@@ -15,15 +15,30 @@ Stage = Literal[
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Make a new project: git, DVC, the pipeline, its parameters and the retraining workflow."""
-    from timbrel.pipeline.scaffold import create_project, name_for
+    from timbrel.project.scaffold import create_project, name_for
 
     create_project(folder, name_for(folder))
     print(f"Made {folder}. Go there and run `dvc repro` to train on the demo corpus.")
 
 
+def upgrade() -> None:
+    """Bring a project made by an earlier Timbrel up to date. Your settings and edits are kept."""
+    from itertools import chain
+
+    from timbrel.project import upgrade as files
+    from timbrel.project.layout import Project
+    from timbrel.tracking.connection import upgrade_store
+
+    project, said = Project.find(), False
+    for sentence in chain(files.upgrade(project.root), upgrade_store(project)):
+        print(sentence)
+        said = True
+    print("Commit the changes, then run `dvc repro`." if said else "The project is up to date.")
+
+
 def stage(name: Stage, task: Annotated[str | None, typer.Argument()] = None) -> None:
     """Run one stage of the pipeline, as dvc.yaml does."""
-    from timbrel.project import Project
+    from timbrel.project.layout import Project
 
     importlib.import_module(f"timbrel.pipeline.{name}").run(Project.find(), *([task] if task else []))
 
@@ -35,8 +50,8 @@ def retrain(
     ] = False,
 ) -> None:
     """What CI runs: pull the configured corpora, reproduce, and push the results."""
-    from timbrel.pipeline.retrain import retrain
-    from timbrel.project import Project
+    from timbrel.project.layout import Project
+    from timbrel.project.retrain import retrain
 
     text = retrain(Project.find(), commit)
     if summary:
@@ -46,8 +61,9 @@ def retrain(
 
 def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
     """Open this project's runs and registry in the MLflow UI, on this machine only."""
-    from timbrel.project import Project
-    from timbrel.tracking.connection import shared_uri, tracking_uri
+    from timbrel.project.layout import Project
+    from timbrel.support.services import shared_uri
+    from timbrel.tracking.connection import tracking_uri
     from timbrel.tracking.store import Store
 
     if (shared_uri() or "").startswith("http"):

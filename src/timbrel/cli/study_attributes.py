@@ -16,7 +16,7 @@ def attributes(
     estimate: Annotated[bool, typer.Option("--estimate", help="Only say how long it would take.")] = False,
 ) -> None:
     """Run the five experiments of the dense-network paper on this project's corpus. It resumes if stopped."""
-    from timbrel.project import Project
+    from timbrel.project.layout import Project
 
     project = Project.find()
 

@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from timbrel.errors import SettingsError
+from timbrel.support.errors import SettingsError
 
 
 def speaker(
@@ -18,7 +18,7 @@ def speaker(
     system: Annotated[list[str] | None, typer.Option(help="Only this system. It may be repeated.")] = None,
 ) -> None:
     """Compare the GMM-DNN paper's systems, a GMM-UBM and Timbrel's own on this project's corpus."""
-    from timbrel.project import Project
+    from timbrel.project.layout import Project
     from timbrel.tasks.speaker.settings import System
 
     known = get_args(System)

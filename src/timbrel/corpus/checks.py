@@ -5,10 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from timbrel.corpus.columns import RATINGS, SPLITS
 from timbrel.corpus.labels import off_scale, parse_numbers
-from timbrel.corpus.manifest import ATTRIBUTES, SPLITS, Checked, Finding, TaskName, row_findings, some
+from timbrel.corpus.manifest import Checked, Finding, is_labelled, row_findings, some
 from timbrel.corpus.reading import Corpus
+from timbrel.corpus.requirements import Requirements
 from timbrel.corpus.settings import DataSettings
+from timbrel.corpus.splits.policies import POLICIES
 from timbrel.corpus.statistics import measure
 
 NO_LABELS = "no labels"
@@ -43,19 +46,17 @@ def check_audio(rows: pd.DataFrame, root: Path, cache: Path, settings: DataSetti
     return rows, findings
 
 
-def check_labels(rows: pd.DataFrame, task: TaskName, corpus: Corpus) -> Checked:
-    """The rows with usable audio and the labels that `task` needs."""
+def check_labels(rows: pd.DataFrame, needs: Requirements, corpus: Corpus) -> Checked:
+    """The rows with usable audio and the labels that a task needs."""
     findings = []
-    for attribute in ATTRIBUTES:
+    for attribute in RATINGS:
         ratings, found = parse_numbers(rows, attribute)
         rows = rows.assign(**{attribute: ratings})
-        if task == "attributes":
+        if attribute in needs.ratings:
             rows, far = _check_scale(rows, attribute, corpus)
             findings += found + far
-    if task == "attributes":
-        label, labelled = "arousal, valence or dominance rating", rows[list(ATTRIBUTES)].notna().any(axis=1)
-    else:
-        label, labelled = "speaker", rows["speaker"] != ""
+    task, label = needs.task, needs.described
+    labelled = pd.concat([is_labelled(rows, column) for column in needs.labels], axis=1).any(axis=1)
     usable = rows["problem"] == ""
     if not labelled.any() and not findings:
         message = (
@@ -68,27 +69,11 @@ def check_labels(rows: pd.DataFrame, task: TaskName, corpus: Corpus) -> Checked:
         message = f"{len(unlabelled)} clips have no {label} and are not used: {some(unlabelled, 3)}."
         findings.append(Finding("note", "unlabelled", message))
     rows = rows[usable & labelled]
-    for attribute in ATTRIBUTES if task == "attributes" else ():
+    for attribute in needs.ratings:
         if 0 < len(unrated := sorted(rows.loc[rows[attribute].isna(), "id"])) < len(rows):
             message = f"{len(unrated)} clips have other ratings but no {attribute}: {some(unrated, 3)}."
             findings.append(Finding("note", "partly rated", message))
     return rows, findings
-
-
-def check_enrolment(clips: pd.DataFrame) -> Checked:
-    """The speaker task can only be asked about speakers that it trains on."""
-    trained = clips.loc[clips["split"] == "train", "speaker"].unique()
-    known = clips["speaker"].isin(trained)
-    findings = row_findings(
-        clips[~known],
-        "dropped",
-        "speaker not in train",
-        lambda row: f"the speaker {row['speaker']} has no training clip. Add recordings of other sentences.",
-    )
-    if untested := sorted(set(trained).difference(clips.loc[clips["split"] == "test", "speaker"].unique())):
-        message = f"{len(untested)} speakers have no test clip, so no result covers them: {some(untested)}."
-        findings.append(Finding("note", "untested speakers", message))
-    return clips[known], findings
 
 
 def too_many_unusable(findings: list[Finding], listed: int, settings: DataSettings) -> list[Finding]:
@@ -102,20 +87,20 @@ def too_many_unusable(findings: list[Finding], listed: int, settings: DataSettin
     return [Finding("error", "too many unusable", message)]
 
 
-def too_small(clips: pd.DataFrame, task: TaskName) -> list[Finding]:
+def too_small(clips: pd.DataFrame, needs: Requirements) -> list[Finding]:
     speakers = sorted(set(clips["speaker"].unique()) - {""})
     empty = " or ".join(split for split in SPLITS if not clips["split"].eq(split).any())
-    needed = len(SPLITS) if task == "attributes" else 2
-    if len(speakers) < needed and (task == "speaker" or (empty and speakers)):
+    policy = POLICIES[needs.holds_out]
+    # Clips that name no speaker can fill the splits of an open set.
+    if len(speakers) < policy.fewest_speakers and (policy.closed_set or (empty and speakers)):
         message = (
-            f"The {task} task needs at least {needed} speakers, and the corpus has {len(speakers)} "
-            f"({some(speakers)}). Add recordings of others."
+            f"The {needs.task} task needs at least {policy.fewest_speakers} speakers, and the corpus has "
+            f"{len(speakers)} ({some(speakers)}). Add recordings of others."
         )
         return [Finding("error", "too few speakers", message)]
     if empty:
-        more = "speakers" if task == "attributes" else "clips of each speaker"
         message = (
-            f"No clip is left for {empty}. Add {more}, "
+            f"No clip is left for {empty}. Add {policy.fills_a_split}, "
             "or split afresh: set `data.split: new` and delete this corpus's file under splits/."
         )
         return [Finding("error", "empty split", message)]

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import lfilter
 
-from timbrel.audio import SAMPLE_RATE
-from timbrel.corpus.manifest import ATTRIBUTES, SYNTHETIC_MARKER, SYNTHETIC_SCALE
-from timbrel.progress import track
+from timbrel.audio.samples import SAMPLE_RATE
+from timbrel.corpus.columns import RATINGS
+from timbrel.corpus.manifest import SYNTHETIC_MARKER, SYNTHETIC_SCALE
+from timbrel.support.progress import track
 
 AFFECT = {  # arousal, valence, dominance, from -1 to 1
     "neutral": (-0.15, 0.05, -0.05),
@@ -63,7 +64,7 @@ def generate(
         ratings = np.interp(affect + rng.normal(0, 0.06, 3), (-1, 1), SYNTHETIC_SCALE)
         rows.append([file, *labels, *(f"{rating:.2f}" for rating in ratings)])
     with (folder / "manifest.csv").open("w", encoding="utf-8", newline="") as table:
-        header = ["file", "speaker", "sentence", "emotion", *ATTRIBUTES]
+        header = ["file", "speaker", "sentence", "emotion", *RATINGS]
         csv.writer(table, lineterminator="\n").writerows([header, *rows])
 
 

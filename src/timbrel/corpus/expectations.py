@@ -9,12 +9,15 @@ import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
-from timbrel import audio
+from timbrel.audio.samples import MIN_SECONDS, SILENCE
+from timbrel.corpus.columns import COLUMNS, SPLITS
 from timbrel.corpus.labels import rating_limits
-from timbrel.corpus.manifest import ATTRIBUTES, COLUMNS, SPLITS, Prepared, TaskName, has_errors
+from timbrel.corpus.manifest import Prepared, has_errors, is_labelled
+from timbrel.corpus.requirements import Requirements
 from timbrel.corpus.settings import DataSettings
+from timbrel.corpus.splits.policies import POLICIES
 from timbrel.corpus.summary import list_findings
-from timbrel.errors import CorpusError
+from timbrel.support.errors import CorpusError
 
 BLOCK_VALUES = 2**22
 MAX_FEATURE = 1e30  # beyond this, sums overflow float32
@@ -22,21 +25,21 @@ MAX_FEATURE = 1e30  # beyond this, sums overflow float32
 Result = dict[str, Any]
 
 
-def validate_corpus(prepared: Prepared, task: TaskName, settings: DataSettings) -> list[Result]:
+def validate_corpus(prepared: Prepared, needs: Requirements, settings: DataSettings) -> list[Result]:
     """The results of the manifest, audio and splits suites. Raises one error that lists every problem."""
     clips = prepared.clips
     if has_errors(prepared.findings):
         # The findings name rows and remedies; the suites would only repeat them.
         raise CorpusError(
-            f"The corpus cannot be used for the {task} task.\n{list_findings(prepared.findings)}"
+            f"The corpus cannot be used for the {needs.task} task.\n{list_findings(prepared.findings)}"
         )
     if missing := sorted(set(COLUMNS) - set(clips)):
         raise CorpusError(f"The manifest lacks {', '.join(missing)}. Run `dvc repro` to prepare it again.")
-    table = clips.assign(ratings=clips[list(ATTRIBUTES)].notna().sum(axis=1))
+    table = clips.assign(labels=sum(is_labelled(clips, column).astype(int) for column in needs.labels))
     suites = {
-        "manifest": (table, _manifest_suite(task, prepared.info.scale)),
+        "manifest": (table, _manifest_suite(needs, prepared.info.scale)),
         "audio": (table, _audio_suite(settings)),
-        "splits": _splits_suite(clips, task),
+        "splits": _splits_suite(clips, needs),
     }
     return _validate(suites, "id", "Mend these clips, or run `dvc repro` to prepare the corpus again.")
 
@@ -55,27 +58,22 @@ def validate_features(view: str, values: np.ndarray) -> list[Result]:
     return _validate({f"features.{view}": (_summarise(values), suite)}, "dimension", remedy)
 
 
-def _manifest_suite(task: TaskName, scale: tuple[float, float] | None) -> list[Any]:
+def _manifest_suite(needs: Requirements, scale: tuple[float, float] | None) -> list[Any]:
     suite = [
         gxe.ExpectTableRowCountToBeBetween(min_value=len(SPLITS)),
         gxe.ExpectColumnValuesToBeUnique(column="id"),
         *(gxe.ExpectColumnValuesToNotBeNull(column=name) for name in ("id", "file", "speaker", "split")),
         gxe.ExpectColumnDistinctValuesToEqualSet(column="split", value_set=list(SPLITS)),
+        gxe.ExpectColumnValuesToBeBetween(column="labels", min_value=1),
     ]
-    if task == "speaker":
-        return [
-            *suite,
-            gxe.ExpectColumnValuesToNotBeInSet(column="speaker", value_set=[""]),
-            gxe.ExpectColumnUniqueValueCountToBeBetween(column="speaker", min_value=2),
-        ]
+    if (policy := POLICIES[needs.holds_out]).closed_set:
+        suite.append(
+            gxe.ExpectColumnUniqueValueCountToBeBetween(column="speaker", min_value=policy.fewest_speakers)
+        )
     low, high = rating_limits(scale) if scale else (-MAX_FEATURE, MAX_FEATURE)
-    return [
-        *suite,
-        gxe.ExpectColumnValuesToBeBetween(column="ratings", min_value=1),
-        *(
-            gxe.ExpectColumnValuesToBeBetween(column=name, min_value=low, max_value=high)
-            for name in ATTRIBUTES
-        ),
+    return suite + [
+        gxe.ExpectColumnValuesToBeBetween(column=name, min_value=low, max_value=high)
+        for name in needs.ratings
     ]
 
 
@@ -88,22 +86,22 @@ def _audio_suite(settings: DataSettings) -> list[Any]:
         ),
         gxe.ExpectColumnValuesToBeUnique(column="sound"),
         gxe.ExpectColumnValuesToBeBetween(
-            column="duration", min_value=audio.MIN_SECONDS, max_value=settings.max_clip_seconds
+            column="duration", min_value=MIN_SECONDS, max_value=settings.max_clip_seconds
         ),
-        gxe.ExpectColumnValuesToBeBetween(column="peak", min_value=audio.SILENCE / 2, max_value=1),
+        gxe.ExpectColumnValuesToBeBetween(column="peak", min_value=SILENCE / 2, max_value=1),
         gxe.ExpectColumnValuesToBeBetween(column="rms", min_value=0, strict_min=True, max_value=1),
     ]
 
 
-def _splits_suite(clips: pd.DataFrame, task: TaskName) -> tuple[pd.DataFrame, list[Any]]:
+def _splits_suite(clips: pd.DataFrame, needs: Requirements) -> tuple[pd.DataFrame, list[Any]]:
     """On a table with one row per speaker, counted independently of the code that drew the splits."""
     named = clips[clips["speaker"] != ""]
     table = named.assign(train_clips=named["split"] == "train").groupby("speaker", as_index=False)
     table = table.agg(splits=("split", "nunique"), train_clips=("train_clips", "sum"))
-    if task == "attributes":
-        suite = [gxe.ExpectColumnValuesToBeBetween(column="splits", max_value=1)]
-    else:
+    if POLICIES[needs.holds_out].closed_set:
         suite = [gxe.ExpectColumnValuesToBeBetween(column="train_clips", min_value=1)]
+    else:
+        suite = [gxe.ExpectColumnValuesToBeBetween(column="splits", max_value=1)]
     return table.rename(columns={"speaker": "id"}), suite
 
 

@@ -4,33 +4,32 @@ Files wait in a staging folder until all are there and checked, so half a corpus
 """
 
 import filecmp
-import hashlib
+import logging
 import re
 import shutil
 import subprocess
 import sys
 import zipfile
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pooch
 import requests
 from filelock import FileLock
-from requests.adapters import HTTPAdapter, Retry
 from ruamel.yaml import YAML
 
 from timbrel.corpus.manifest import some
 from timbrel.corpus.recipes import cremad
 from timbrel.corpus.sources import Source
-from timbrel.errors import CorpusError
-from timbrel.files import atomic, hash_file, hash_json
-from timbrel.progress import note, track
+from timbrel.support.errors import CorpusError
+from timbrel.support.files import atomic, hash_file, hash_json
+from timbrel.support.progress import note, track
 
 CONNECTIONS = 4
-RETRY = Retry(total=4, backoff_factor=1, status_forcelist=(429, 500, 502, 503, 504))
+RETRIES = 3
 TIMEOUT_SECONDS = 60
 MAX_BYTES = 2**32  # downloaded or unpacked; the largest corpus is a seventh of this
 
@@ -61,7 +60,7 @@ def fetch(source: Source, root: Path, downloads: Path) -> None:
                     f"The files in {staged} are not the published {source.info.layout}: their hash is "
                     f"{found}, expected {source.digest}. Delete {work} and run the command again."
                 )
-            _install(staged, target)
+            _install(_own_files(source, staged), staged, target)
             receipt.write_text(found)
             shutil.rmtree(work)
         _pin(root, source.folder)
@@ -69,19 +68,18 @@ def fetch(source: Source, root: Path, downloads: Path) -> None:
 
 def digest(source: Source, folder: Path) -> str:
     """A hash of the contents of the corpus's own files in `folder`."""
-    own = (path for path in _files(folder) if _destination(source, path.as_posix()))
-    return hash_json(sorted(map(hash_file, own)))
+    return hash_json(sorted(map(hash_file, _own_files(source, folder))))
+
+
+def _own_files(source: Source, folder: Path) -> list[Path]:
+    """Without a user's files, or the part of one that a killed download left."""
+    return [path for path in _files(folder) if _destination(source, path.as_posix())]
 
 
 def _download_archive(source: Source, work: Path, staged: Path) -> None:
     archive = work / _name(source.url)
-    with _session() as session:
-        _download(session, source.url, archive)
-    with archive.open("rb") as file:
-        md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    _download(source.url, archive, source.md5)
     try:
-        if source.md5 not in ("", md5):
-            raise zipfile.BadZipFile(f"its MD5 is {md5}, expected {source.md5}")
         _unpack(source, archive, staged)
     except zipfile.BadZipFile as error:
         archive.unlink()
@@ -115,8 +113,8 @@ def _destination(source: Source, name: str) -> str:
 
 
 def _download_clips(source: Source, work: Path, staged: Path) -> None:
-    with _session() as session, ThreadPoolExecutor(CONNECTIONS) as pool:
-        _download(session, source.url, index := work / _name(source.url))
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        _download(source.url, index := work / _name(source.url))
         names = [match[0] for match in re.finditer(cremad.NAME, index.read_text("ascii", "replace"))]
         if not names:
             index.unlink()
@@ -124,41 +122,50 @@ def _download_clips(source: Source, work: Path, staged: Path) -> None:
 
         def download(name: str) -> None:
             file = f"{cremad.RESPELT.get(name, name)}.wav"
-            _download(session, f"{source.clips_url}/{file}", staged / _destination(source, file))
+            _download(f"{source.clips_url}/{file}", staged / _destination(source, file))
 
         list(track(pool.map(download, names), "downloading", len(names)))
 
 
-@contextmanager
-def _session() -> Iterator[requests.Session]:
-    with requests.Session() as session:
-        for scheme in ("http://", "https://"):
-            session.mount(scheme, HTTPAdapter(max_retries=RETRY))
-        yield session
-
-
-def _download(session: requests.Session, url: str, path: Path) -> None:
-    if path.exists():
-        return
+def _download(url: str, path: Path, md5: str = "") -> None:
+    """Unless `path` is there already. Pooch tries again when a transfer fails or has another hash."""
+    registry = {path.name: f"md5:{md5}" if md5 else None}
+    store = pooch.create(path.parent, "", registry=registry, urls={path.name: url}, retry_if_failed=RETRIES)
+    pooch.get_logger().setLevel(logging.ERROR)
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with session.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response, atomic(path) as scratch:
-            response.raise_for_status()
-            size = int(response.headers.get("Content-Length", 0)) or None
-            with scratch.open("wb") as file, track(None, path.name, size, "B") as bar:
-                bar.unit_scale = True
-                for chunk in response.iter_content(2**16):
-                    bar.update(file.write(chunk))
-                    if file.tell() > MAX_BYTES:
-                        raise requests.RequestException(f"over {MAX_BYTES >> 30} GiB")
+        with closing(_Progress(path.name)) as bar:
+            store.fetch(path.name, downloader=pooch.HTTPDownloader(bar, 2**16, timeout=TIMEOUT_SECONDS))
     except requests.RequestException as error:
         raise CorpusError(
             f"{url} could not be downloaded ({error}). Run the command again, or use `--mirror`; "
             "finished files are kept."
         ) from error
+    except ValueError as error:
+        raise CorpusError(
+            f"{url} is not the published archive: its MD5 is not {md5}. Try again, or use `--mirror`."
+        ) from error
 
 
-def _install(staged: Path, target: Path) -> None:
-    pairs = [(path, target / path.relative_to(staged)) for path in _files(staged)]
+class _Progress:
+    """The bar that Pooch drives, which also stops a download that would fill the disk."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.total, self.bar = name, 0, track(None, name, unit="B")
+        self.bar.unit_scale = True
+        self.reset, self.close = self.bar.reset, self.bar.close
+
+    def update(self, size: int) -> None:
+        if self.bar.n > MAX_BYTES:
+            raise CorpusError(
+                f"{self.name} is over {MAX_BYTES >> 30} GiB. Use `--mirror` with another server."
+            )
+        self.bar.total = self.total or None
+        self.bar.update(size)
+
+
+def _install(files: list[Path], staged: Path, target: Path) -> None:
+    pairs = [(path, target / path.relative_to(staged)) for path in files]
     if taken := [str(to) for path, to in pairs if to.exists() and not filecmp.cmp(path, to, shallow=False)]:
         raise CorpusError(
             f"These files differ from the published ones, so nothing was written: {some(taken)}. "

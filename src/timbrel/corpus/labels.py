@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from timbrel.corpus.manifest import ATTRIBUTES, UNKNOWN_SPEAKER, Checked, Finding, row_findings
+from timbrel.corpus.columns import RATINGS, UNKNOWN_SPEAKER
+from timbrel.corpus.manifest import Checked, Finding, row_findings
 
 # Each emotion, and its other names. An emotion that is not listed keeps its own name, in lower case.
 EMOTIONS = {
@@ -42,7 +43,7 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\u2060\ufeff]", "", text)).split())
 
 
-def fold(text: str) -> str:
+def comparable(text: str) -> str:
     """For comparing: letter case, full-width forms and a word processor's punctuation do not count."""
     return unicodedata.normalize("NFKC", tidy(text)).casefold().translate(TYPEWRITER)
 
@@ -67,11 +68,11 @@ def parse_labels(rows: pd.DataFrame) -> Checked:
 
 def parse_numbers(rows: pd.DataFrame, column: str) -> tuple[pd.Series, list[Finding]]:
     """Floats written with a decimal point or comma; NaN where there is none."""
-    text = map_distinct(rows[column], fold)
+    text = map_distinct(rows[column], comparable)
     valid = text.str.fullmatch(NUMBER)
     values = text.where(valid).str.replace(",", ".").astype(float)
-    remedy = "leave it empty to skip this rating" if column in ATTRIBUTES else "leave it empty for the edge"
-    expected = "a number" if column in ATTRIBUTES else "seconds as a number"
+    remedy = "leave it empty to skip this rating" if column in RATINGS else "leave it empty for the edge"
+    expected = "a number" if column in RATINGS else "seconds as a number"
     findings = row_findings(
         rows[~valid & ~text.isin(NO_VALUE)],
         "error",
@@ -120,11 +121,11 @@ def vocabulary(names: dict[str, str]) -> dict[str, str]:
 
 def _keywords(column: pd.Series, names: dict[str, str]) -> pd.Series:
     known = vocabulary(names) | dict.fromkeys(NO_VALUE, "")
-    return map_distinct(column, lambda text: known.get(word := fold(text).rstrip("."), word))
+    return map_distinct(column, lambda text: known.get(word := comparable(text).rstrip("."), word))
 
 
 def _identifiers(column: pd.Series, name: str) -> tuple[pd.Series, list[Finding]]:
-    """Ids that `fold` alike are one id, under its commonest spelling."""
+    """Ids that `comparable` alike are one id, under its commonest spelling."""
     column = map_distinct(column, tidy)
     counts = Counter(column.tolist())
     spelling: dict[str, str] = {}
@@ -132,9 +133,9 @@ def _identifiers(column: pd.Series, name: str) -> tuple[pd.Series, list[Finding]
     findings = []
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         number = re.sub(r"^0+(?=[0-9])|\.0$", "", text)  # spreadsheets turn 007 into 7 or 7.0
-        if (usual := spelling.setdefault(fold(text), text)) != text:
+        if (usual := spelling.setdefault(comparable(text), text)) != text:
             findings.append(Finding("note", "spelling", f'The {name} "{text}" is read as "{usual}".'))
         elif (alike := numbers.setdefault(number, text)) != text:
             message = f'"{text}" and "{alike}" count as two {name}s. If they are one, spell them alike.'
             findings.append(Finding("note", "spelling", message))
-    return map_distinct(column, lambda text: spelling[fold(text)]), findings
+    return map_distinct(column, lambda text: spelling[comparable(text)]), findings

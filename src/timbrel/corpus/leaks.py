@@ -1,118 +1,141 @@
-"""What a split must keep apart, and the clips that break it.
+"""Clips that would let a model meet in training what it is later scored on.
 
-The clip in the earlier split always gives way, whatever the labels, so test labels cannot change train.
+Of two such clips, the one in the earlier split gives way whatever its labels, so test labels cannot change
+what trains. A leak in a split that the user wrote is an error, since they can correct it. In a published
+corpus's `official` split, or one that Timbrel drew, it only costs the clip.
 """
 
 import math
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import accumulate
-from operator import attrgetter
 from typing import Any
 
 import pandas as pd
 
-from timbrel.corpus.manifest import LABELS, SPLITS, Checked, Finding, TaskName, place, row_findings, some
+from timbrel.corpus.columns import LABELS, SPLITS
+from timbrel.corpus.manifest import Checked, Finding, place, row_findings, some
+from timbrel.corpus.splits.drawing import RANK
+from timbrel.corpus.splits.policy import SplitPolicy
 
-RANK = {split: rank for rank, split in enumerate(SPLITS)}
 TOUCHING_SECONDS = 0.05  # neighbouring segments may share this much through rounding
 OWN_SPLIT_REMEDY = "Correct the split column, or set `data.split: new` to have Timbrel split the corpus."
 
+Row = dict[Hashable, Any]
+"""A clip's columns, and its `index` in the table."""
 
-def drop_group_leaks(clips: pd.DataFrame, task: TaskName, official: bool) -> Checked:
-    """A speaker (attributes) or sentence (speaker task) that the corpus's own split spreads over two."""
-    column = "speaker" if task == "attributes" else "sentence"
-    rows = clips[(clips[column] != "") & (clips["given"] != "")]
-    rank = rows["given"].map(RANK)
-    if task == "speaker":
-        if clips.loc[clips[column] != "", column].nunique() < 2:
-            return clips, []
-        if rows.loc[rank < RANK["test"], column].nunique() == 1:
-            rank = rank.clip(lower=RANK["dev"])  # train's only sentence is dev's too
-    latest = rank.groupby(rows[column]).transform("max")
-    leaking = rows.assign(other=latest.map(dict(enumerate(SPLITS))))[rank < latest]
+
+def drop_group_leaks(clips: pd.DataFrame, policy: SplitPolicy, official: bool) -> Checked:
+    """Find each speaker or sentence, whichever is held out, that the corpus's own split has in two splits."""
+    column, ranks = policy.column, policy.separation(clips)
+    rows = clips.loc[ranks.index]
+    latest_ranks = ranks.groupby(rows[column]).transform("max")
+    leaking = rows.assign(latest=latest_ranks.map(dict(enumerate(SPLITS))))[ranks < latest_ranks]
     if official:
         return clips.drop(leaking.index), row_findings(
             leaking,
             "dropped",
             "official overlap",
             lambda row: (
-                f"the official split has {column} {row[column]} in {row['other']} too, "
+                f"the official split has {column} {row[column]} in {row['latest']} too, "
                 f"so this {row['split']} clip is left out."
             ),
         )
     findings = []
     for name, group in rows[rows[column].isin(leaking[column].unique())].groupby(column):
-        firsts = group.drop_duplicates("given").to_dict("records")
         sizes = group["given"].value_counts()
-        where = " and ".join(
-            f"{row['given']} ({sizes[row['given']]} clips, from {place(row)})" for row in firsts
-        )
-        findings.append(Finding("error", "leak", f'The {column} "{name}" is in {where}. {OWN_SPLIT_REMEDY}'))
+        places = [
+            f"{first['given']} ({sizes[first['given']]} clips, from {place(first)})"
+            for first in group.drop_duplicates("given").to_dict("records")
+        ]
+        message = f'The {column} "{name}" is in {" and ".join(places)}. {OWN_SPLIT_REMEDY}'
+        findings.append(Finding("error", "leak", message))
     return clips, findings
 
 
 def drop_duplicates(clips: pd.DataFrame, official: bool) -> Checked:
-    """Of identical audio, one copy stays if all carry the same labels, and none if they conflict."""
-    copies = clips[clips["sound"].duplicated(keep=False)]
-    copies = copies.assign(rank=copies["split"].map(RANK)).sort_values(
+    """Of identical audio, the copy in the latest split stays. If their labels conflict, none does."""
+    repeated = clips[clips["sound"].duplicated(keep=False)]
+    latest_first = repeated.assign(rank=repeated["split"].map(RANK)).sort_values(
         ["rank", "id"], ascending=[False, True]
     )
-    sounds = defaultdict(list)
-    for index, row in zip(copies.index, copies.to_dict("records"), strict=True):
-        sounds[row["sound"]].append(row | {"index": index})
     findings, dropped = [], []
-    for rows in sounds.values():
-        differing = [label for label in LABELS if len({str(row[label]) for row in rows}) > 1]
-        given = [split for split in SPLITS if any(row["given"] == split for row in rows)]
+    for copies in _grouped(latest_first, "sound"):
+        given = [split for split in SPLITS if any(copy["given"] == split for copy in copies)]
         if len(given) > 1 and not official:
-            message = f"The same audio is in {' and '.join(given)}: {some([place(row) for row in rows])}."
-            findings.append(Finding("error", "leak", f"{message} {OWN_SPLIT_REMEDY}", rows[0]["file"]))
-        for row in rows if differing else rows[1:]:
-            other = rows[1] if row is rows[0] else rows[0]
-            message = f"{place(row)}: the same audio as {place(other)}"
-            if differing:
-                message += f", with another {' and '.join(differing)}. Keep one, with the right labels."
-            else:
-                message += ", which is kept. Remove this copy."
-            kind = "conflicting duplicate" if differing else "duplicate"
-            findings.append(Finding("dropped", kind, message, row["file"]))
-            dropped.append(row["index"])
+            message = f"The same audio is in {' and '.join(given)}: {some([place(copy) for copy in copies])}."
+            findings.append(Finding("error", "leak", f"{message} {OWN_SPLIT_REMEDY}", copies[0]["file"]))
+        for copy, finding in _unwanted_copies(copies):
+            dropped.append(copy["index"])
+            findings.append(finding)
     return clips.drop(dropped), findings
 
 
 def drop_overlaps(clips: pd.DataFrame, official: bool) -> Checked:
-    """Segments of one recording that share samples with a segment in a later split."""
-    rows = clips[clips["split"].groupby(clips["content"]).transform("nunique") > 1]
-    if rows.empty:
+    """Leave out each segment that shares samples with a segment of its recording in a later split."""
+    shared = clips[clips["split"].groupby(clips["content"]).transform("nunique") > 1]
+    if shared.empty:
         return clips, []
-    rows = rows.assign(start=rows["start"].fillna(0), end=rows["end"].fillna(math.inf)).sort_values(
-        ["start", "id"]
-    )
-    recordings = defaultdict(list)
-    for row in rows[["content", "start", "end", "split", "given"]].itertuples():
-        recordings[row.content].append(row)
-    covered = {}
-    for segments in recordings.values():
-        for split in SPLITS[1:]:
-            held = [row for row in segments if row.split == split]
-            starts = [row.start for row in held]
-            furthest: list[Any] = list(accumulate(held, lambda *two: max(two, key=attrgetter("end"))))
-            for row in (row for row in segments if RANK[row.split] < RANK[split]):
-                before = bisect_left(starts, row.end - TOUCHING_SECONDS)
-                if before and (other := furthest[before - 1]).end > row.start + TOUCHING_SECONDS:
-                    own = not official and row.given == row.split and other.given == split
-                    covered[row.Index] = (own, f"it overlaps the {split} segment from {other.start:g} s")
-    findings = [
-        Finding("error", "leak", f"{place(row)}: {reason}. {OWN_SPLIT_REMEDY}", row["file"])
-        if own
-        else Finding("dropped", "overlap", f"{place(row)}: {reason}, so it is left out.", row["file"])
-        for row, (own, reason) in zip(
-            rows.loc[list(covered)].to_dict("records"), covered.values(), strict=True
-        )
-    ]
+    timed = shared.assign(start=shared["start"].fillna(0), end=shared["end"].fillna(math.inf))
+    recordings = list(_grouped(timed.sort_values(["start", "id"]), "content"))
+    # A segment that overlaps both dev and test gets one finding, which names test.
+    findings = {
+        segment["index"]: _overlap_finding(segment, held_out, official)
+        for segments in recordings
+        for split in ("dev", "test")
+        for segment, held_out in _overlapping(segments, split)
+    }
     message = (
         f"{len(recordings)} recordings have segments in more than one split, so a model may profit from "
         "knowing the room and microphone. Separate recordings give a stricter test."
     )
-    return clips.drop(list(covered)), [*findings, Finding("note", "shared recordings", message)]
+    return clips.drop(list(findings)), [*findings.values(), Finding("note", "shared recordings", message)]
+
+
+def _grouped(clips: pd.DataFrame, column: str) -> Iterable[list[Row]]:
+    """As plain rows in their order, since pandas is slow over many small groups."""
+    groups = defaultdict(list)
+    for row in clips.reset_index(names="index").to_dict("records"):
+        groups[row[column]].append(row)
+    return groups.values()
+
+
+def _unwanted_copies(copies: list[Row]) -> Iterator[tuple[Row, Finding]]:
+    first, *others = copies
+    conflicts = [label for label in LABELS if len({str(copy[label]) for copy in copies}) > 1]
+    pairs = [(copy, first) for copy in others]
+    if conflicts:
+        pairs.insert(0, (first, others[0]))
+        kind = "conflicting duplicate"
+        advice = f"with another {' and '.join(conflicts)}. Keep one, with the right labels."
+    else:
+        kind, advice = "duplicate", "which is kept. Remove this copy."
+    for copy, twin in pairs:
+        message = f"{place(copy)}: the same audio as {place(twin)}, {advice}"
+        yield copy, Finding("dropped", kind, message, copy["file"])
+
+
+def _overlapping(segments: list[Row], split: str) -> Iterator[tuple[Row, Row]]:
+    """Each segment of an earlier split with a segment of `split` that it overlaps. They come by start."""
+    held_out = [segment for segment in segments if segment["split"] == split]
+    starts = [segment["start"] for segment in held_out]
+    # Of the held-out segments that start before some time, only the one that ends last need be checked.
+    ends_last = list(accumulate(held_out, _ending_later))
+    for segment in segments:
+        started = bisect_left(starts, segment["end"] - TOUCHING_SECONDS)
+        if RANK[segment["split"]] < RANK[split] and started:
+            candidate = ends_last[started - 1]
+            if candidate["end"] > segment["start"] + TOUCHING_SECONDS:
+                yield segment, candidate
+
+
+def _ending_later(one: Row, other: Row) -> Row:
+    return other if other["end"] > one["end"] else one
+
+
+def _overlap_finding(segment: Row, held_out: Row, official: bool) -> Finding:
+    reason = f"{place(segment)}: it overlaps the {held_out['split']} segment from {held_out['start']:g} s"
+    if not official and all(row["given"] == row["split"] for row in (segment, held_out)):
+        return Finding("error", "leak", f"{reason}. {OWN_SPLIT_REMEDY}", segment["file"])
+    return Finding("dropped", "overlap", f"{reason}, so it is left out.", segment["file"])

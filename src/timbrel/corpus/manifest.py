@@ -20,16 +20,10 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from timbrel.files import hash_bytes
+from timbrel.corpus.columns import TABLE_COLUMNS
+from timbrel.support.files import hash_bytes
 
-TaskName = Literal["attributes", "speaker"]
 Severity = Literal["error", "dropped", "note"]
-ATTRIBUTES = ("arousal", "valence", "dominance")
-SPLITS = ("train", "dev", "test")
-LABELS = ("speaker", "emotion", "sentence", *ATTRIBUTES)
-TABLE_COLUMNS = ("file", "start", "end", *LABELS, "split")
-COLUMNS = ("id", *TABLE_COLUMNS, "content", "sound", "duration", "peak", "rms")
-UNKNOWN_SPEAKER = "unknown"
 SYNTHETIC_MARKER = "SYNTHETIC.txt"
 """A corpus folder that holds this file is labelled synthetic wherever it shows."""
 SYNTHETIC_SCALE = (1.0, 5.0)
@@ -75,6 +69,10 @@ def has_errors(findings: list[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
 
 
+def is_labelled(clips: pd.DataFrame, column: str) -> pd.Series:
+    return clips[column].notna() & (clips[column] != "")
+
+
 def row_findings(
     rows: pd.DataFrame, severity: Severity, kind: str, explain: Callable[[dict[Any, Any]], str]
 ) -> list[Finding]:
@@ -98,5 +96,5 @@ def some(names: list[str], limit: int = 8) -> str:
 
 def data_hash(clips: pd.DataFrame) -> str:
     """Of the clips, their audio, labels and splits; the same on every machine."""
-    identity = ["id", "content", "start", "end", "speaker", "emotion", "sentence", *ATTRIBUTES, "split"]
+    identity = ["id", "content", *(name for name in TABLE_COLUMNS if name != "file")]
     return hash_bytes(clips[identity].to_csv(index=False, lineterminator="\n").encode())

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from timbrel.corpus.labels import fold
+from timbrel.corpus.labels import comparable
 from timbrel.corpus.manifest import Checked, Finding, row_findings, some
 
 
@@ -61,9 +61,9 @@ class _Folder:
             return [self._real_paths.get(full.as_posix(), full.as_posix())]
         # A path from another machine or from the folder above ends with a whole path in this folder.
         # A bare name, perhaps without its extension, is the end of one.
-        wanted = fold(path)
+        wanted = comparable(path)
         whole = (self._whole[tail] for tail in _tails(wanted) if tail in self._whole)
-        if _is_outside(path) or wanted in self._whole or wanted.startswith(fold(self.root.name) + "/"):
+        if _is_outside(path) or wanted in self._whole or wanted.startswith(comparable(self.root.name) + "/"):
             found = next(whole, [])
         else:
             found = self._endings.get(wanted, [])
@@ -85,7 +85,7 @@ class _Folder:
     def _whole(self) -> dict[str, list[str]]:
         index = defaultdict(list)
         for file in self.files:
-            index[fold(file)].append(file)
+            index[comparable(file)].append(file)
         return index
 
     @cached_property

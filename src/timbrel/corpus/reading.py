@@ -7,16 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from timbrel.audio import list_audio
+from timbrel.audio.finding import list_audio
+from timbrel.corpus.columns import TABLE_COLUMNS
 from timbrel.corpus.labels import parse_labels
-from timbrel.corpus.manifest import (
-    SYNTHETIC_MARKER,
-    SYNTHETIC_SCALE,
-    TABLE_COLUMNS,
-    CorpusInfo,
-    Finding,
-    some,
-)
+from timbrel.corpus.manifest import SYNTHETIC_MARKER, SYNTHETIC_SCALE, CorpusInfo, Finding, some
 from timbrel.corpus.paths import locate
 from timbrel.corpus.recipes import (
     cremad,
@@ -31,7 +25,7 @@ from timbrel.corpus.recipes import (
 from timbrel.corpus.recipes.recipe import Recipe
 from timbrel.corpus.settings import DataSettings
 from timbrel.corpus.table import TABLE_SUFFIXES, NoHeaderError, read_table
-from timbrel.errors import CorpusError
+from timbrel.support.errors import CorpusError
 
 KNOWN = [module.RECIPE for module in (msp_podcast, iemocap, emodb, emotale, cremad, ravdess, susas)]
 

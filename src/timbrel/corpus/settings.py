@@ -1,20 +1,22 @@
 """How a corpus is read and split: `tasks.<task>.data`."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, field_validator
 
-from timbrel.settings import Settings
+from timbrel.corpus.columns import TABLE_COLUMNS
+from timbrel.support.settings import Settings
 
-Column = Literal[
-    "file", "start", "end", "speaker", "emotion", "sentence", "arousal", "valence", "dominance", "split"
-]
+if TYPE_CHECKING:  # a type checker cannot read a Literal that is computed
+    ColumnName = str
+else:
+    ColumnName = Literal[TABLE_COLUMNS]
 
 
 class DataSettings(Settings):
     table: str = ""
     """The table of clips, in the corpus folder, where it is not `manifest.csv`, `.tsv` or `.xlsx`."""
-    columns: dict[Column, str] = Field(default_factory=dict)
+    columns: dict[ColumnName, str] = Field(default_factory=dict)
     """Your table's header for a column, such as `{speaker: Talker}`; `""` ignores that column."""
     scale: tuple[float, float] | None = None
     """The ends of the rating scale, such as `[1, 7]`. Known corpora declare their own."""

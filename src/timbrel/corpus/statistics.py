@@ -13,11 +13,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from timbrel import audio
-from timbrel.files import hash_bytes, hash_file
-from timbrel.fingerprint import fingerprint
-from timbrel.parallel import on_all_cores
-from timbrel.progress import track
+from timbrel.audio import decoding
+from timbrel.audio.samples import SAMPLE_RATE, cut, is_silent, require_length
+from timbrel.support.errors import BadAudioError
+from timbrel.support.files import hash_bytes, hash_file
+from timbrel.support.fingerprint import fingerprint
+from timbrel.support.parallel import on_all_cores
+from timbrel.support.progress import track
 
 BATCH = 1000  # files between commits to the cache
 OVERRUN_SECONDS = 0.1  # annotation tools round a segment's end upwards
@@ -80,34 +82,34 @@ def _content(root: Path, file: str) -> str:
     """Empty for a file that the decoder will refuse unread."""
     path = root / file
     readable = os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113 (never raises)
-    return hash_file(path) if readable and path.stat().st_size <= audio.MAX_BYTES else ""
+    return hash_file(path) if readable and path.stat().st_size <= decoding.MAX_BYTES else ""
 
 
 def _measure(path: Path, segments: list[Segment]) -> list[Statistics]:
     try:
-        samples = audio.load(path)
-    except audio.BadAudioError as error:
+        samples = decoding.load(path)
+    except BadAudioError as error:
         return [Statistics(error.kind, str(error))] * len(segments)
     return [_describe(samples, *segment) for segment in segments]
 
 
 def _describe(recording: np.ndarray, start: float, end: float) -> Statistics:
-    seconds = len(recording) / audio.SAMPLE_RATE
+    seconds = len(recording) / SAMPLE_RATE
     if start < 0 or end <= 0 or end <= start or start >= seconds or end > seconds + OVERRUN_SECONDS:
         reason = (
             f"start {start:g} and end {end:g} are no stretch of its {seconds:.2f} s. Give both in seconds."
         )
         return Statistics("bad segment", reason.replace("nan", "(empty)"))
-    samples = audio.cut(recording, start, end)
+    samples = cut(recording, start, end)
     try:
-        audio.require_length(samples)
-    except audio.BadAudioError as error:
+        require_length(samples)
+    except BadAudioError as error:
         return Statistics(error.kind, str(error))
-    if audio.is_silent(samples):
+    if is_silent(samples):
         return Statistics("silent", "it is silent. Record or export it again, or remove it.")
     return Statistics(
         sound=hash_bytes(samples.data),
-        duration=len(samples) / audio.SAMPLE_RATE,
+        duration=len(samples) / SAMPLE_RATE,
         peak=float(np.abs(samples).max()),
         rms=float(np.sqrt(np.square(samples).mean(dtype=np.float64))),
     )

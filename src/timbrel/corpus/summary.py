@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 
-from timbrel.corpus.manifest import SPLITS, Finding, Prepared
+from timbrel.corpus.columns import SPLITS
+from timbrel.corpus.manifest import Finding, Prepared
 
 LISTED = 50
 HEADINGS = {"note": "Note", "dropped": "Left out", "error": "Error"}  # errors last, where the eye lands

@@ -12,10 +12,11 @@ from typing import Any
 import pandas as pd
 from bs4.dammit import UnicodeDammit
 
-from timbrel.audio import AUDIO_SUFFIXES
-from timbrel.corpus.labels import fold, tidy, vocabulary
+from timbrel.audio.finding import AUDIO_SUFFIXES
+from timbrel.corpus.columns import TABLE
+from timbrel.corpus.labels import comparable, tidy, vocabulary
 from timbrel.corpus.manifest import Checked, Finding
-from timbrel.errors import CorpusError
+from timbrel.support.errors import CorpusError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 MAX_TABLE_BYTES = 2**30
@@ -23,19 +24,7 @@ HEADER_WITHIN = 50
 NOT_A_CLIP = re.compile(r"(grand )?total:?|sum:?|mean:?|average:?|```", re.IGNORECASE)
 AUDIO_NAME = re.compile("|".join(map(re.escape, sorted(AUDIO_SUFFIXES))), re.IGNORECASE)
 
-# Compared in lower case without spaces or punctuation, so `speakerid` also covers `Speaker_ID`.
-ALIASES = {
-    "file": "path filename filepath audio audiofile audiopath audiofilepath wav wavfile wavpath",
-    "start": "starttime startsec startseconds starts begin onset",
-    "end": "endtime endsec endseconds ends stop",
-    "speaker": "speakerid speakername spk spkid spkr spkrid actor actorid talker",
-    "emotion": "emotionlabel emoclass emo",
-    "sentence": "sentenceid textid prompt promptid statement",
-    "arousal": "activation emoact",
-    "valence": "emoval",
-    "dominance": "emodom",
-    "split": "splitset set subset partition",
-}
+ALIASES = {column.name: column.aliases for column in TABLE}
 
 Rows = list[list[str]]
 
@@ -81,7 +70,7 @@ def read_table(path: Path, mapped: Mapping[Any, str]) -> Checked:
 
 
 def _key(header: str) -> str:
-    return re.sub(r"[\W_]", "", fold(header)) or header
+    return re.sub(r"[\W_]", "", comparable(header)) or header
 
 
 def _find_header(rows: Iterable[list[str]], names: Mapping[str, str]) -> tuple[int, int]:
@@ -100,7 +89,9 @@ def _positions(
     positions = {}
     for column in ALIASES:
         found = [index for index, cell in enumerate(header) if names.get(_key(cell)) == column]
-        exact = [index for index in found if fold(header[index]) == fold(mapped.get(column, column))]
+        exact = [
+            index for index in found if comparable(header[index]) == comparable(mapped.get(column, column))
+        ]
         if len(exact or found) > 1:
             rivals = " and ".join(f'"{header[index]}"' for index in found)
             raise CorpusError(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from timbrel.files import atomic, hash_file, read_json, write_json
+from timbrel.support.files import atomic, hash_file, read_json, write_json
 
 if TYPE_CHECKING:
     import numpy as np

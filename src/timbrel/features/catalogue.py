@@ -1,20 +1,34 @@
 """Front ends by name. A view is a front end's name, with `@0.9` after it for speech at another speed."""
 
 import importlib
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from timbrel.features.front_end import FrontEnd
 
-# name: (module, class, arguments). Modules are imported on use, since each brings its own libraries.
-FRONT_ENDS: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "is13": ("timbrel.features.smile", "Smile", {"feature_set": "IS13"}),
-    "compare2016": ("timbrel.features.smile", "Smile", {"feature_set": "ComParE_2016"}),
-    "egemaps": ("timbrel.features.smile", "Smile", {"feature_set": "eGeMAPSv02"}),
-    "mfcc-stats": ("timbrel.features.mfcc", "MfccStatistics", {}),
-    "mfcc": ("timbrel.features.mfcc", "Mfcc", {"bands": 26, "cepstra": 13, "orders": 2}),
-    "mfcc40": ("timbrel.features.mfcc", "Mfcc", {"bands": 64, "cepstra": 40, "orders": 1}),
-    "spectra": ("timbrel.features.mfcc", "Spectra", {}),
+Output = Literal["frames", "vector"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    module: str
+    """It is imported on use, since each brings its own libraries."""
+    factory: str
+    arguments: dict[str, Any]
+    output: Output
+    """Whether a clip gives a row for each frame, or one vector that summarises it."""
+
+
+SMILE, MFCC = "timbrel.features.smile", "timbrel.features.mfcc"
+FRONT_ENDS = {
+    "is13": Entry(SMILE, "Smile", {"feature_set": "IS13"}, "vector"),
+    "compare2016": Entry(SMILE, "Smile", {"feature_set": "ComParE_2016"}, "vector"),
+    "egemaps": Entry(SMILE, "Smile", {"feature_set": "eGeMAPSv02"}, "vector"),
+    "mfcc-stats": Entry(MFCC, "MfccStatistics", {}, "vector"),
+    "mfcc": Entry(MFCC, "Mfcc", {"bands": 26, "cepstra": 13, "orders": 2}, "frames"),
+    "mfcc40": Entry(MFCC, "Mfcc", {"bands": 64, "cepstra": 40, "orders": 1}, "frames"),
+    "spectra": Entry(MFCC, "Spectra", {}, "frames"),
 }
 
 
@@ -24,12 +38,22 @@ def parse_view(view: str) -> tuple[str, float]:
     return (name, float(speed)) if name and speed.replace(".", "", 1).isdigit() else (view, 1.0)
 
 
-def entry(name: str) -> tuple[str, str, dict[str, Any]]:
+def entry(name: str) -> Entry:
     """Any name outside the table is a pretrained encoder's."""
-    return FRONT_ENDS.get(name, ("timbrel.features.encoder", "Encoder", {"model": name}))
+    return FRONT_ENDS.get(name, Entry("timbrel.features.encoder", "Encoder", {"model": name}, "vector"))
+
+
+def require_output(name: str, output: Output) -> None:
+    """For a setting's validator."""
+    if (found := entry(name).output) != output:
+        words = {"frames": "a row for each frame", "vector": "one vector for each clip"}
+        suitable = ", ".join(other for other, each in FRONT_ENDS.items() if each.output == output)
+        raise ValueError(
+            f"{name} gives {words[found]}, and this task reads {words[output]}, as from {suitable}"
+        )
 
 
 @cache
 def front_end(name: str) -> FrontEnd:
-    module, factory, arguments = entry(name)
-    return getattr(importlib.import_module(module), factory)(**arguments)
+    found = entry(name)
+    return getattr(importlib.import_module(found.module), found.factory)(**found.arguments)

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from timbrel.audio import SAMPLE_RATE
-from timbrel.errors import MissingExtraError, SettingsError
+from timbrel.audio.samples import SAMPLE_RATE
 from timbrel.features.front_end import FrontEnd
-from timbrel.files import hash_bytes, hash_json
-from timbrel.fingerprint import library_version
+from timbrel.support.errors import MissingExtraError, SettingsError, Wording
+from timbrel.support.files import hash_bytes, hash_json
+from timbrel.support.fingerprint import library_version
 
 WAVEFORM_FAMILIES = ("wav2vec2", "wavlm", "hubert")
 # Whisper has no positions beyond this, and attention's memory grows with the square of the length.
@@ -28,7 +28,7 @@ class Encoder(FrontEnd):
     uses_all_cores = True
 
     def __init__(self, model: str) -> None:
-        self.licence = f"Uses the pretrained encoder {model}, under that model's own licence."
+        self.licence: Wording = f"Uses the pretrained encoder {model}, under that model's own licence."
         self._extractor, network = _load(model)
         self._is_whisper = network.config.model_type == "whisper"
         network = network.encoder if self._is_whisper else network

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from timbrel.files import read_json, write_json
+from timbrel.support.files import read_json, write_json
 
 
 @dataclass(frozen=True)

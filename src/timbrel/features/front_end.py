@@ -17,7 +17,7 @@ class FrontEnd(ABC):
 
     @abstractmethod
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        """Floats, `[frames, dimensions]`; a front end that summarises the clip gives one frame."""
+        """Floats, `[frames, dimensions]`; one row if its entry in the catalogue says `vector`."""
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.fft
 
+from timbrel.audio import spectra
+from timbrel.audio.cepstra import cosine_basis, deltas
 from timbrel.features.front_end import FrontEnd
-from timbrel.models import spectra
-from timbrel.models.cepstra import cosine_basis, deltas
 
 MFCC_HOP = 160
 

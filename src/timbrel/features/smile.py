@@ -5,18 +5,17 @@ from typing import Any
 import numpy as np
 import opensmile
 
-from timbrel.audio import SAMPLE_RATE
+from timbrel.audio.samples import FULL_SCALE, SAMPLE_RATE
 from timbrel.features.front_end import FrontEnd
-from timbrel.fingerprint import library_version
+from timbrel.support.errors import Wording
+from timbrel.support.fingerprint import library_version
 
-# openSMILE casts to 16 bits without clipping, so +1.0 would wrap to the most negative sample.
-LOUDEST = 32767 / 32768
 # It answers NaN for less than 60 ms.
 FEWEST_SAMPLES = SAMPLE_RATE // 10
 
 
 class Smile(FrontEnd):
-    licence = (
+    licence: Wording = (
         "Uses openSMILE, whose licence allows research only. "
         "A product that uses this model or its features needs audEERING's commercial licence."
     )
@@ -27,7 +26,7 @@ class Smile(FrontEnd):
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         samples = np.pad(samples, (0, max(0, FEWEST_SAMPLES - len(samples))))
-        values = self._smile(np.clip(samples, -1, LOUDEST), SAMPLE_RATE)
+        values = self._smile(np.clip(samples, -1, FULL_SCALE), SAMPLE_RATE)
         return np.asarray(values, np.float32).reshape(1, -1)
 
     def describe(self) -> dict[str, Any]:

@@ -13,7 +13,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from timbrel.errors import TrainingError
 from timbrel.models import dense_hardware as hardware
 from timbrel.models.dense import (
     Design,
@@ -24,6 +23,7 @@ from timbrel.models.dense import (
     normalise_inputs,
 )
 from timbrel.models.dense_losses import Loss
+from timbrel.support.errors import TrainingError
 
 # Fast matrix kernels want these multiples of inputs and of rows.
 INPUT_MULTIPLE = 64
@@ -31,7 +31,7 @@ BATCH_MULTIPLE = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class Schedule:
     """Adam, at a learning rate that is held and then falls linearly to zero."""
 
     epochs: int
@@ -82,7 +82,7 @@ class Training:
     """Iterate over it to follow the epochs and stop at any of them, or call `run`."""
 
     design: Design
-    recipe: Recipe
+    schedule: Schedule
     loss: Loss
     inputs: np.ndarray
     """`[rows, ..., features]`, of any float type. The loss gets `[networks, batch, ..., outputs]`."""
@@ -121,7 +121,7 @@ class Training:
         self.networks = Networks.joined([*finished, stack.networks("cpu")])
 
     def _parts(self) -> list[slice]:
-        rows = self.recipe.batch_shape(len(self.inputs))[1] * math.prod(self.inputs.shape[1:-1])
+        rows = self.schedule.batch_shape(len(self.inputs))[1] * math.prod(self.inputs.shape[1:-1])
         # A weight has a gradient, two moments and working copies; a unit keeps several values for each row.
         each = sum(units * (24 * inputs + 32 * rows) for units, inputs in self.design.layer_shapes())
         count = math.ceil(len(self.seeds) / max(1, (self.memory or hardware.stack_memory()) // each))
@@ -133,7 +133,7 @@ class _Stack:
     """The networks that train together, and the buffers that every step reuses."""
 
     def __init__(self, training: Training, members: slice) -> None:
-        self.training, self.design, self.recipe = training, training.design, training.recipe
+        self.training, self.design, self.schedule = training, training.design, training.schedule
         self.device = device = hardware.device()
         self.inputs = hardware.resident(torch.from_numpy(training.inputs))
         targets = training.targets if len(training.targets) == 1 else training.targets[members]
@@ -148,20 +148,20 @@ class _Stack:
         learned = [value for name, value in self.weights.items() if not name.startswith("running")]
         self.first, self.later = learned[0], [value.requires_grad_() for value in learned[1:]]
         self.matrices = [value for name, value in self.weights.items() if name.startswith("weight")]
-        self.rate = torch.tensor(self.recipe.learning_rate, device=device)
+        self.rate = torch.tensor(self.schedule.learning_rate, device=device)
         self.optimiser = torch.optim.AdamW(
             learned,
             self.rate,
-            weight_decay=self.recipe.weight_decay,
+            weight_decay=self.schedule.weight_decay,
             fused=True,
             capturable=self.rate.is_cuda,
         )
 
         # The first layer holds nearly all the weights. Autograd would allocate its gradient and its
         # reduced-precision copy anew at each step, which costs a CPU more than the products do.
-        batches, size = self.recipe.batch_shape(len(self.inputs))
+        batches, size = self.schedule.batch_shape(len(self.inputs))
         rows = size * math.prod(self.inputs.shape[1:-1])
-        dtype = hardware.product_type(self.recipe.precision, self.first[0].numel())
+        dtype = hardware.product_type(self.schedule.precision, self.first[0].numel())
         self.first.grad = self.gradient = torch.zeros_like(self.first)
         self.working, self.working_gradient = self.first.to(dtype), self.gradient.to(dtype)
         self.batch = torch.zeros(size, *self.inputs.shape[1:], device=device)
@@ -170,7 +170,7 @@ class _Stack:
         self.loss_sum = torch.zeros(len(self.first), device=device)
 
         # Unbound, since a stack that referred to itself would keep its memory until a garbage collection.
-        steps = batches * self.recipe.last_epoch
+        steps = batches * self.schedule.last_epoch
         self.losses = hardware.compiled(_Stack._losses, steps)
         self.constrain = hardware.compiled(_Stack._constrain, steps)
 
@@ -181,8 +181,8 @@ class _Stack:
     def epochs(self) -> Iterator[Epoch]:
         step = hardware.replayed(self._step, [self.input_random, self.hidden_random])
         watch, every = self.training.watch, self.training.watch_every
-        for number, order in enumerate(self.recipe.batches(len(self.inputs), self.training.seeds[0]), 1):
-            self.rate.fill_(self.recipe.rate(number - 1))
+        for number, order in enumerate(self.schedule.batches(len(self.inputs), self.training.seeds[0]), 1):
+            self.rate.fill_(self.schedule.rate(number - 1))
             self.loss_sum.zero_()
             batches = torch.from_numpy(order)
             for here, there in zip(batches.to(self.device), batches.to(self.inputs.device), strict=True):
@@ -192,10 +192,11 @@ class _Stack:
             loss = self.loss_sum.numpy(force=True) / len(order)
             if not (np.isfinite(loss).all() and self.weights["bias0"].isfinite().all()):
                 raise TrainingError(
-                    f"Training diverged at epoch {number}, with learning_rate {self.recipe.learning_rate:g} "
-                    f"and normalisation {self.design.normalisation}. Lower the rate, or normalise."
+                    f"Training diverged at epoch {number}, with learning_rate "
+                    f"{self.schedule.learning_rate:g} and normalisation {self.design.normalisation}. "
+                    "Lower the rate, or normalise."
                 )
-            due = number % every == 0 or number == self.recipe.last_epoch
+            due = number % every == 0 or number == self.schedule.last_epoch
             watched = self.networks(self.device).predict(watch) if due and watch is not None else None
             yield Epoch(number, loss, watched)
 
@@ -223,7 +224,7 @@ class _Stack:
 
     @torch.no_grad()
     def _constrain(self) -> None:
-        if limit := self.recipe.max_norm:
+        if limit := self.schedule.max_norm:
             for matrix in self.matrices:
                 lengths = torch.linalg.vector_norm(matrix, dim=-1, keepdim=True)
                 # Looking first saves a CPU a pass over the weights, but would stall a GPU.

@@ -13,7 +13,7 @@ BLOCK_VALUES = 2**24
 
 
 @dataclass(frozen=True)
-class Scaler:
+class TrimmedScaler:
     columns: np.ndarray
     """A mask of the features that are kept."""
     mean: np.ndarray

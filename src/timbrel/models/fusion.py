@@ -1,7 +1,7 @@
 """From each speaker's evidence to the log odds that it is that speaker rather than nobody enrolled.
 
 A weighted sum does most of the work. One network, shared by all speakers, corrects it for the clip's
-conditions. Neither has a weight for any one speaker, so enrolling needs no refit.
+quality. Neither has a weight for any one speaker, so enrolling needs no refit.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from timbrel.models.dense import Design, Networks
-from timbrel.models.dense_training import Recipe, Training
+from timbrel.models.dense_training import Schedule, Training
 
 NOBODY = -1
 NETWORK_CANDIDATES = 6
@@ -30,8 +30,8 @@ class Trials:
 
     evidence: np.ndarray
     """`[trials, candidates, kinds of evidence]`"""
-    conditions: np.ndarray
-    """`[trials, conditions]`"""
+    quality: np.ndarray
+    """`[trials, quality]`"""
     answers: np.ndarray
     """The right candidate, or `NOBODY`."""
     halves: np.ndarray
@@ -58,8 +58,8 @@ class Fusion:
     """Of each kind of evidence."""
     weights: np.ndarray
     bias: float
-    condition_range: np.ndarray
-    """`[2, conditions]`, the lowest and highest in training, beyond which the network is not asked."""
+    quality_range: np.ndarray
+    """`[2, quality]`, the lowest and highest in training, beyond which the network is not asked."""
     networks: Networks | None = None
 
     @classmethod
@@ -83,8 +83,8 @@ class Fusion:
 
         start, bounds = [PRIOR_WEIGHT] * len(spread) + [0], [(0, None)] * len(spread) + [(None, None)]
         *weights, bias = minimize(cost, start, jac=True, bounds=bounds, method="L-BFGS-B").x
-        condition_range = np.stack([trials.conditions.min(0), trials.conditions.max(0)])
-        return cls(spread, np.array(weights, np.float32), float(bias), condition_range)
+        quality_range = np.stack([trials.quality.min(0), trials.quality.max(0)])
+        return cls(spread, np.array(weights, np.float32), float(bias), quality_range)
 
     def with_networks(
         self,
@@ -95,14 +95,14 @@ class Fusion:
         watch: tuple[np.ndarray, np.ndarray] | None,
         report: Callable[[int, float, np.ndarray | None], None],
     ) -> Self:
-        """Train two networks, each on one half of the speakers. `watch` is evidence and conditions."""
+        """Train two networks, each on one half of the speakers. `watch` is evidence and quality."""
         trials = trials.shortlist(NETWORK_CANDIDATES, self._sum(trials.evidence))
-        inputs = self._inputs(trials.evidence, trials.conditions)
+        inputs = self._inputs(trials.evidence, trials.quality)
         columns = [self._sum(trials.evidence), trials.answers]
         targets = np.stack([np.column_stack([*columns, trials.halves != half]) for half in (0, 1)])
         training = Training(
             replace(design, inputs=inputs.shape[-1]),
-            Recipe(
+            Schedule(
                 epochs=EPOCHS, batch_size=int(np.clip(len(inputs) / 64, 32, 256)), learning_rate=learning_rate
             ),
             _network_loss,
@@ -118,15 +118,15 @@ class Fusion:
             report(epoch.number, float(epoch.loss.mean()), scores)
         return replace(self, networks=training.networks)
 
-    def scores(self, evidence: np.ndarray, conditions: np.ndarray) -> np.ndarray:
+    def scores(self, evidence: np.ndarray, quality: np.ndarray) -> np.ndarray:
         """`[networks, clips, speakers]` log odds."""
         if self.networks is None:
             return self._sum(evidence)[None]
-        return self._corrected(evidence, self.networks.predict(self._inputs(evidence, conditions)))
+        return self._corrected(evidence, self.networks.predict(self._inputs(evidence, quality)))
 
     def held_out_scores(self, trials: Trials) -> np.ndarray:
         """`[trials, candidates]`, each from the network that did not learn from that trial's speaker."""
-        return self.scores(trials.evidence, trials.conditions)[trials.halves, np.arange(len(trials.halves))]
+        return self.scores(trials.evidence, trials.quality)[trials.halves, np.arange(len(trials.halves))]
 
     def _sum(self, evidence: np.ndarray) -> np.ndarray:
         return evidence @ (self.weights / self.spread) + self.bias
@@ -134,9 +134,9 @@ class Fusion:
     def _corrected(self, evidence: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         return self._sum(evidence) + _correction(torch.from_numpy(outputs)).numpy()
 
-    def _inputs(self, evidence: np.ndarray, conditions: np.ndarray) -> np.ndarray:
-        low, high = self.condition_range
-        scaled = 4 * (conditions.clip(low, high) - (low + high) / 2) / (high - low).clip(min=0.5)
+    def _inputs(self, evidence: np.ndarray, quality: np.ndarray) -> np.ndarray:
+        low, high = self.quality_range
+        scaled = 4 * (quality.clip(low, high) - (low + high) / 2) / (high - low).clip(min=0.5)
         shared = np.broadcast_to(scaled[:, None], (*evidence.shape[:2], scaled.shape[1]))
         return np.concatenate([evidence / self.spread / 2, shared], -1, dtype=np.float32)
 

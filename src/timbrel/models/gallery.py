@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from timbrel.models.voice_space import group_means
+from timbrel.models.whitening import group_means
 
 RIVAL_RIDGE = 1.0
 TAG_RELEVANCE = 8.0

@@ -19,6 +19,8 @@ from timbrel.models.dense_hardware import device
 # Values in one block's largest array: what stays in a CPU's cache, and what fills a GPU.
 BLOCK_VALUES = {"cpu": 2**19, "cuda": 2**27}
 LONGEST_TILE = 512
+ADDED_VARIANCE = 0.01
+"""What keeps a Gaussian from collapsing, as a share of each dimension's variance."""
 # Below this, exp gives subnormal numbers, which many CPUs multiply a hundred times slower.
 LOWEST_LOG_SHARE = -50.0
 

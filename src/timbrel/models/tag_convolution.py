@@ -14,9 +14,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from timbrel.errors import TrainingError
 from timbrel.models.dense_hardware import device
-from timbrel.models.dense_training import Recipe
+from timbrel.models.dense_training import Schedule
+from timbrel.support.errors import TrainingError
 
 POOLED_LAYERS = 4
 KERNEL = 3
@@ -39,7 +39,7 @@ class TagConvolution:
             encoder, _layers([channels * (frames >> POOLED_LAYERS) + sizes[0], *sizes[1:]], [], seed + 1)
         )
 
-    def pretrain(self, segments: np.ndarray, recipe: Recipe, seed: int) -> list[float]:
+    def pretrain(self, segments: np.ndarray, schedule: Schedule, seed: int) -> list[float]:
         """Teach the encoder to rebuild `[segments, frames, dimensions]`, and give each epoch's error."""
         channels, dimensions, _ = self.encoder[0][0].shape
         decoder = _layers([*[channels] * POOLED_LAYERS, dimensions], [KERNEL], seed + 2)
@@ -52,10 +52,15 @@ class TagConvolution:
                 hidden = functional.conv1d(doubled, weight, bias, padding="same")
             return functional.mse_loss(hidden.mT, original)
 
-        return list(_descend(self.encoder + decoder, error, len(segments), recipe, seed))
+        return list(_descend(self.encoder + decoder, error, len(segments), schedule, seed))
 
     def train(
-        self, segments: np.ndarray, tag_scores: np.ndarray, speakers: np.ndarray, recipe: Recipe, seed: int
+        self,
+        segments: np.ndarray,
+        tag_scores: np.ndarray,
+        speakers: np.ndarray,
+        schedule: Schedule,
+        seed: int,
     ) -> Iterator[float]:
         """Train every layer to name the speaker, and yield each epoch's loss."""
 
@@ -63,7 +68,7 @@ class TagConvolution:
             logits = self._forward(torch.from_numpy(segments[rows]), torch.from_numpy(tag_scores[rows]))
             return functional.cross_entropy(logits, torch.from_numpy(speakers[rows]).to(logits.device))
 
-        return _descend(self.encoder + self.dense, error, len(segments), recipe, seed)
+        return _descend(self.encoder + self.dense, error, len(segments), schedule, seed)
 
     @torch.no_grad()
     def predict(self, segments: np.ndarray, tag_scores: np.ndarray) -> np.ndarray:
@@ -94,11 +99,11 @@ def _layers(sizes: list[int], kernel: list[int], seed: int) -> Layers:
 
 
 def _descend(
-    layers: Layers, error: Callable[[np.ndarray], Tensor], rows: int, recipe: Recipe, seed: int
+    layers: Layers, error: Callable[[np.ndarray], Tensor], rows: int, schedule: Schedule, seed: int
 ) -> Iterator[float]:
     optimiser = torch.optim.Adam([values for layer in layers for values in layer], fused=True)
-    for epoch, batches in enumerate(recipe.batches(rows, seed)):
-        optimiser.param_groups[0]["lr"] = recipe.rate(epoch)
+    for epoch, batches in enumerate(schedule.batches(rows, seed)):
+        optimiser.param_groups[0]["lr"] = schedule.rate(epoch)
         losses = []
         with torch.backends.cudnn.flags(enabled=True, deterministic=True):
             for batch in batches:
@@ -109,5 +114,5 @@ def _descend(
                 losses.append(loss.detach())
         mean = torch.stack(losses).mean().item()
         if not np.isfinite(mean):
-            raise TrainingError(f"Training diverged with learning_rate {recipe.learning_rate:g}. Lower it.")
+            raise TrainingError(f"Training diverged with learning_rate {schedule.learning_rate:g}. Lower it.")
         yield mean

@@ -1,7 +1,7 @@
 """Stage: the synthetic corpus that lets a fresh project run without data."""
 
 from timbrel.corpus.demo import generate
-from timbrel.project import DEMO, Project
+from timbrel.project.layout import DEMO, Project
 
 
 def run(project: Project) -> None:

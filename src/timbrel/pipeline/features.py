@@ -6,8 +6,8 @@ from timbrel.corpus.expectations import validate_features
 from timbrel.features.cache import FeatureCache
 from timbrel.features.catalogue import parse_view
 from timbrel.features.extraction import cache_keys, extract, extract_folders
-from timbrel.files import write_json
-from timbrel.project import Project
+from timbrel.project.layout import Project
+from timbrel.support.files import write_json
 
 
 def run(project: Project, task: str) -> None:

@@ -1,19 +1,22 @@
 """The first stage: checks the parameters, and writes what each later stage depends on besides its files."""
 
 import os
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from timbrel.enrolment import Enrolments
-from timbrel.errors import SettingsError
 from timbrel.features.cache import FeatureCache
 from timbrel.features.catalogue import FRONT_ENDS, entry, parse_view
-from timbrel.files import hash_file, hash_json, read_json, write_json
-from timbrel.fingerprint import fingerprint
-from timbrel.project import Project
+from timbrel.project.layout import Project
+from timbrel.project.template import require_current
+from timbrel.support.errors import SettingsError
+from timbrel.support.files import hash_file, hash_json, read_json, write_json
+from timbrel.support.fingerprint import fingerprint
+from timbrel.tasks.catalogue import get_task
 
 
 def run(project: Project) -> None:
+    require_current(project.root)
     for task in project.tasks:
         # In an experiment's copy, DVC checks the corpus out after this stage.
         if not (project.is_demo(task) or project.is_experiment or project.corpus(task).is_dir()):
@@ -21,8 +24,8 @@ def run(project: Project) -> None:
                 f"params.yaml: tasks.{task}.corpus is {project.task(task).corpus!r}, which is not a folder. "
                 "Correct it, or get the corpus with `dvc pull` or `timbrel fetch`."
             )
-        project.ledger(task).parent.mkdir(parents=True, exist_ok=True)
-        project.ledger(task).with_name(".gitkeep").touch()  # DVC warns of an empty dependency
+        project.split_file(task).parent.mkdir(parents=True, exist_ok=True)
+        project.split_file(task).with_name(".gitkeep").touch()  # DVC warns of an empty dependency
         for described in project.outputs(task).features.glob("*/*/keys.json"):
             FeatureCache(project.cache).absorb(described.parent)
         for stage, inputs in _inputs(project, task).items():
@@ -32,9 +35,9 @@ def run(project: Project) -> None:
 
 def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
     settings = project.task(task)
-    views, task_code = settings.views(), f"timbrel.tasks.{task}.task"
-    front_ends = sorted({entry(parse_view(view)[0])[0] for view in views})
-    enrolments = Enrolments.of(project, task)
+    views, task_code = settings.views(), type(get_task(task)).__module__
+    front_ends = sorted({entry(parse_view(view)[0]).module for view in views})
+    amendments, needs = project.amendments(task), {"needs": asdict(get_task(task).requirements)}
 
     def code(stage: str, *modules: str) -> dict[str, str]:
         return {"code": fingerprint(f"timbrel.pipeline.{stage}", *modules)}
@@ -42,10 +45,11 @@ def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
     start = {"first_views": settings.start().views()}
     noise = _noise_hashes(project, task)
     return {
-        "prepare": code("prepare", "timbrel.corpus.prepare")
-        | {"name": project.corpus_name(task), "forgotten": enrolments.forgotten}
+        "prepare": code("prepare", "timbrel.corpus.prepare", type(amendments).__module__)
+        | needs
+        | {"name": project.corpus_name(task), "amendments": amendments.inputs_of_clips()}
         | {"elsewhere": _audio_elsewhere(project, task)},
-        "validate": code("validate"),
+        "validate": code("validate") | needs,
         "features": code("features", *front_ends)
         | {
             "views": views,
@@ -53,9 +57,7 @@ def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
             "weights": _weights(project, views),
         },
         "search": code("search", task_code) | start,
-        "train": code("train", task_code)
-        | start
-        | {"enrolled": enrolments.enrolled if task == "speaker" else {}},
+        "train": code("train", task_code) | start | {"amendments": amendments.label},
         "evaluate": code("evaluate", task_code),
     }
 
@@ -78,7 +80,7 @@ def _audio_elsewhere(project: Project, task: str) -> str:
 def _noise_hashes(project: Project, task: str) -> list[str]:
     hashes: list[str] = []
     for folder in project.task(task).model.noise_folders():
-        from timbrel.audio import find_audio
+        from timbrel.audio.finding import find_audio
 
         if not (project.home / folder).is_dir() or not (recordings := find_audio([project.home / folder])):
             raise SettingsError(

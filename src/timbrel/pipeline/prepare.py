@@ -4,15 +4,15 @@ from dataclasses import asdict
 from pathlib import Path
 
 from timbrel.corpus.manifest import has_errors
-from timbrel.enrolment import Enrolments
-from timbrel.files import write_json
-from timbrel.progress import note
-from timbrel.project import Project
+from timbrel.project.datasets import prepare_corpus
+from timbrel.project.layout import Project
+from timbrel.support.files import write_json
+from timbrel.support.progress import note
 
 
 def run(project: Project, task: str) -> None:
-    prepared, outputs = project.prepare(task), project.outputs(task)
-    clips = Enrolments.of(project, task).remembered(prepared.clips)
+    prepared, outputs = prepare_corpus(project, task), project.outputs(task)
+    clips = prepared.clips
     write_json(outputs.outside, sorted({file for file in clips["file"] if Path(file).is_absolute()}))
     write_json(outputs.corpus, {"name": project.corpus_name(task), "info": asdict(prepared.info)})
     write_json(outputs.findings, [asdict(finding) for finding in prepared.findings])

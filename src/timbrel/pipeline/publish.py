@@ -3,42 +3,46 @@
 DVC cannot see the store, so this always runs, and does only what the store lacks.
 """
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pandas as pd
 
 from timbrel.corpus.manifest import data_hash
-from timbrel.enrolment import Enrolments
-from timbrel.files import hash_json, read_json
-from timbrel.project import TARGETS, Project
-from timbrel.records import RunRecord, load_records
+from timbrel.project.layout import Project
+from timbrel.project.results import read_evaluation
+from timbrel.registry import gate
+from timbrel.registry.promotion import bring_amendments_into_force, challenge
+from timbrel.registry.versions import Registry, Version
 from timbrel.report.page import write_page
-from timbrel.report.summary import closing_summary, headline, write_summary
+from timbrel.report.summary import closing_summary, write_summary
+from timbrel.support.files import hash_json
+from timbrel.support.records import RunRecord, load_records
 from timbrel.tasks.bundle import Bundle, stored_hash
+from timbrel.tasks.catalogue import get_task
+from timbrel.tasks.decisions import Decision, Verdict
+from timbrel.tasks.results import Evaluation
 from timbrel.tasks.scoring import predict_clips
 from timbrel.tracking.connection import lock
 from timbrel.tracking.lineage import COMMIT
-from timbrel.tracking.promotion import Decision, bring_enrolments_into_force, challenge
-from timbrel.tracking.registry import Registry, Version
-
-if TYPE_CHECKING:
-    from timbrel.tracking.gate import Verdict
 
 
 def run(project: Project) -> None:
     registry, decisions, finals = Registry(project), {}, []
     for task in project.tasks:
-        outputs, final = project.outputs(task), final_record(project, task)
+        outputs = project.outputs(task)
+        evaluation, test = read_evaluation(outputs), pd.read_parquet(outputs.test)
+        (trained,) = load_records(outputs.train_run)
+        key = hash_json([trained.key, evaluation.metrics])
+        final = replace(trained, key=key, metrics=trained.metrics | evaluation.metrics)
         registry.store.send([*load_records(outputs.search_runs), final])
         finals.append(final)
-        test = pd.read_parquet(outputs.test)
-        if task == "speaker":
-            bring_enrolments_into_force(registry)
-        for target in TARGETS[task]:
-            if (outputs.models / target).is_dir():
-                decisions[target] = asdict(_publish(registry, task, outputs.models / target, final, test))
+        for target in get_task(task).targets:
+            bring_amendments_into_force(registry, project.model_name(task, target))
+            if (folder := outputs.models / target).is_dir():
+                version = _register(registry, task, folder, final, evaluation)
+                decisions[target] = _challenge(registry, task, folder, version, test)
     page = write_page(project, decisions)
     for final in finals:
         registry.store.attach(final.key, page)
@@ -46,44 +50,30 @@ def run(project: Project) -> None:
     print(closing_summary(project, decisions))
 
 
-def final_record(project: Project, task: str) -> RunRecord:
-    outputs = project.outputs(task)
-    (trained,) = load_records(outputs.train_run)
-    scores = {name: value for name, value in read_json(outputs.metrics).items() if name != "synthetic"}
-    return replace(trained, key=hash_json([trained.key, scores]), metrics=trained.metrics | scores)
+def _register(
+    registry: Registry, task: str, folder: Path, final: RunRecord, evaluation: Evaluation
+) -> Version:
+    name, scores = registry.project.model_name(task, folder.name), evaluation.targets.get(folder.name)
+    with lock(registry.project, "champions"):
+        if version := registry.find(name, stored_hash(folder)):
+            return version
+        tags = {"commit": final.tags.get(COMMIT, ""), "score": get_task(task).headline(scores)}
+        run_id = registry.store.run_id(final.key)
+        return registry.register(name, Bundle.load(folder), run_id, scores.metrics if scores else {}, tags)
 
 
-def _publish(registry: Registry, task: str, folder: Path, final: RunRecord, test: pd.DataFrame) -> Decision:
-    project, target = registry.project, folder.name
-    name, gate = project.model_name(task, target), project.task(task).gate
-    others = [other for other in TARGETS[task] if other != target] + ["mean"] * (task == "attributes")
-    scores = {
-        key: value
-        for key, value in final.metrics.items()
-        if key.startswith("test_") and not any(other in key for other in others)
-    }
-    with lock(project, "champions"):
-        version = registry.find(name, stored_hash(folder))
-        if version is None:
-            tags = {"commit": final.tags.get(COMMIT, ""), "score": headline(target, scores)}
-            version = registry.register(
-                name, Bundle.load(folder), registry.store.run_id(final.key), scores, tags
-            )
+def _challenge(registry: Registry, task: str, folder: Path, version: Version, test: pd.DataFrame) -> Decision:
+    project = registry.project
+    settings, amendments = project.task(task).gate, project.amendments(task)
 
-    def predict(bundle: Bundle, clips: pd.DataFrame) -> pd.DataFrame:
-        return predict_clips({target: bundle.model}, clips, project.corpus(task), project.cache)
+    def predict(bundle: Bundle[Any], clips: pd.DataFrame) -> pd.DataFrame:
+        return predict_clips({folder.name: bundle.model}, clips, project.corpus(task), project.cache)
 
-    def judge(champion: Version | None) -> "Verdict":
-        from timbrel.tracking import gate as rules
-
-        defender = registry.bundle(champion) if champion else None
-        if defender and task == "speaker":  # a run that may not promote has left the champion as it was
-            defender = Enrolments.of(project).applied_to(defender)
-        return rules.judge(Bundle.load(folder), defender, test, predict, gate)
+    def judge(champion: Version | None) -> Verdict:
+        # A run that may not promote has left the champion without the latest amendments.
+        defender = amendments.applied_to(registry.bundle(champion)) if champion else None
+        return gate.judge(Bundle.load(folder), defender, test, predict, settings)
 
     return challenge(
-        registry,
-        version,
-        judge,
-        hash_json([data_hash(test), gate.flat(), Enrolments.of(project, task).label]),
+        registry, version, judge, hash_json([data_hash(test), settings.flat(), amendments.label])
     )

@@ -1,29 +1,28 @@
 """Stage: the final fit on train and dev, as one bundle for each target."""
 
-import pandas as pd
-
 from timbrel.corpus.manifest import data_hash
-from timbrel.enrolment import Enrolments
 from timbrel.features.catalogue import front_end
-from timbrel.files import hash_json, read_json
-from timbrel.pipeline.data import read_dataset, read_info, run_tags
-from timbrel.project import Project
-from timbrel.records import RunRecord, measured, save_records
-from timbrel.spreadsheet import write_csv
+from timbrel.project.datasets import read_dataset, read_info
+from timbrel.project.layout import Project
+from timbrel.project.results import curves_table, read_choices
+from timbrel.support.files import hash_json
+from timbrel.support.records import RunRecord, measured, save_records
+from timbrel.support.spreadsheet import write_csv
 from timbrel.tasks.bundle import About, Bundle, describe, model_hash, training_record
-from timbrel.tasks.interface import get_task
+from timbrel.tasks.catalogue import get_task
+from timbrel.tracking.lineage import stage_tags
 
 
 def run(project: Project, task: str) -> None:
     outputs, implementation = project.outputs(task), get_task(task)
     development, info = read_dataset(outputs, "development"), read_info(outputs)
-    chosen, start = read_json(outputs.chosen), project.task(task).start()
+    chosen, start = read_choices(outputs), project.task(task).start()
     settings = {
-        target: start.changed(chosen[target]["values"] if target in chosen else {})
-        for target in implementation.targets(development.clips)
+        target: start.changed(chosen[target].values if target in chosen else {})
+        for target in implementation.trainable(development.clips)
     }
     record = RunRecord("", project.experiment(task), f"final {project.corpus_name(task)}")
-    record.tags = run_tags(project, task, development.clips) | {"kind": "final"}
+    record.tags = stage_tags(project, task, development.clips) | {"kind": "final"}
     with measured(record):
         models = implementation.train(development, settings, project.params.seed, record.observe)
 
@@ -43,9 +42,8 @@ def run(project: Project, task: str) -> None:
             citation=info.citation,
             origin=model_hash(model),
         )
-        bundle = Bundle(model, about, training_record(development.clips.dropna(subset=target), target))
-        if task == "speaker":
-            bundle = Enrolments.of(project).applied_to(bundle)
+        bundle = Bundle(model, about, training_record(implementation, development.clips, target))
+        bundle = project.amendments(task).applied_to(bundle)
         bundle.save(outputs.models / target)
         hashes.append(bundle.hash)
 
@@ -53,11 +51,9 @@ def run(project: Project, task: str) -> None:
     record.params = _params({target: each.flat() for target, each in settings.items()}) | {
         "seed": project.params.seed
     }
-    record.metrics |= {f"dev_score_{target}": best["score"] for target, best in chosen.items()}
+    record.metrics |= {f"dev_score_{target}": best.score for target, best in chosen.items()}
     save_records(outputs.train_run, [record])
-    curves = pd.DataFrame({name: dict(curve) for name, curve in record.curves.items()})
-    curves["train_loss"] = curves.filter(like="train_loss").mean(axis=1)
-    write_csv(curves.rename_axis("step").reset_index(), outputs.curves)
+    write_csv(curves_table(record), outputs.curves)
 
 
 def _params(by_target: dict[str, dict[str, object]]) -> dict[str, object]:

@@ -1,14 +1,13 @@
 """Stage: Great Expectations on the manifest and the decoded audio."""
 
-from typing import cast
-
 import pandas as pd
 
 from timbrel.corpus.expectations import validate_corpus
-from timbrel.corpus.manifest import Finding, Prepared, TaskName
-from timbrel.files import read_json, write_json
-from timbrel.pipeline.data import read_info
-from timbrel.project import Project
+from timbrel.corpus.manifest import Finding, Prepared
+from timbrel.project.datasets import read_info
+from timbrel.project.layout import Project
+from timbrel.support.files import read_json, write_json
+from timbrel.tasks.catalogue import get_task
 
 
 def run(project: Project, task: str) -> None:
@@ -16,4 +15,6 @@ def run(project: Project, task: str) -> None:
     clips = pd.concat(map(pd.read_parquet, (outputs.development, outputs.test)), ignore_index=True)
     findings = [Finding(**finding) for finding in read_json(outputs.findings)]
     prepared = Prepared(clips, findings, read_info(outputs))
-    write_json(outputs.expectations, validate_corpus(prepared, cast(TaskName, task), project.task(task).data))
+    write_json(
+        outputs.expectations, validate_corpus(prepared, get_task(task).requirements, project.task(task).data)
+    )

@@ -12,9 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from timbrel.tasks import exhibits
+
 INK, ACCENT, MUTED = "#1f2933", "#2a6f97", "#9aa5b1"
 MAX_POINTS = 3000
-MAX_NAMED_SPEAKERS = 30
+MAX_NAMED_CLASSES = 30
 
 STYLE = {
     "text.parse_math": False,  # users' labels may hold dollar signs
@@ -27,6 +29,17 @@ STYLE = {
     "legend.frameon": False,
 }
 styled = matplotlib.style.context(STYLE)
+
+
+def draw(figure: exhibits.Figure) -> tuple[str, str]:
+    """A task's figure: the text that describes it, and its image."""
+    match figure:
+        case exhibits.Scatter(name, truth, predicted):
+            return f"Predicted against rated {name}", against_ratings(name, truth, predicted)
+        case exhibits.Confusions(name, truth, predicted):
+            return "Confusion matrix", confusions(name, truth, predicted)
+        case exhibits.Bars(title, values):
+            return title, bars(title, values)
 
 
 @styled
@@ -43,9 +56,9 @@ def search_history(trials: pd.DataFrame) -> str:
 
 
 @styled
-def bars(title: str, labels: pd.Series, values: pd.Series) -> str:
+def bars(title: str, values: pd.Series) -> str:
     axes = _axes(title, "", "")
-    drawn = axes.barh(range(len(labels)), values, tick_label=labels.astype(str).str[:24], color=ACCENT)
+    drawn = axes.barh(range(len(values)), values, tick_label=values.index.astype(str).str[:24], color=ACCENT)
     axes.bar_label(drawn, fmt="%.3f", padding=3)
     axes.invert_yaxis()
     axes.margins(x=0.15)
@@ -73,13 +86,13 @@ def against_ratings(attribute: str, rated: pd.Series, predicted: pd.Series) -> s
 
 
 @styled
-def confusions(truth: pd.Series, predicted: pd.Series) -> str:
-    speakers = sorted({*truth, *predicted})
-    counts = pd.crosstab(truth, predicted).reindex(index=speakers, columns=speakers, fill_value=0).to_numpy()
-    axes = _axes("Confusions", "nearest speaker", "speaker")
+def confusions(noun: str, truth: pd.Series, predicted: pd.Series) -> str:
+    classes = sorted({*truth, *predicted})
+    counts = pd.crosstab(truth, predicted).reindex(index=classes, columns=classes, fill_value=0).to_numpy()
+    axes = _axes("Confusions", f"predicted {noun}", noun)
     image = axes.imshow(counts / np.maximum(counts.sum(1, keepdims=True), 1), cmap="Blues", vmin=0, vmax=1)
-    axes.figure.colorbar(image, label="share of the speaker's clips")
-    named = speakers if len(speakers) <= MAX_NAMED_SPEAKERS else []
+    axes.figure.colorbar(image, label=f"share of the {noun}'s clips")
+    named = classes if len(classes) <= MAX_NAMED_CLASSES else []
     axes.set_xticks(range(len(named)), [name[:12] for name in named], rotation=90)
     axes.set_yticks(range(len(named)), [name[:12] for name in named])
     return _embedded(axes)

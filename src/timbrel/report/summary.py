@@ -1,16 +1,19 @@
 """The gate's decisions in brief: for the terminal, and as Markdown for a CI job's summary."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import pandas as pd
 
-from timbrel.files import atomic, read_json
-from timbrel.project import TARGETS, Project
+from timbrel.project.datasets import read_info
+from timbrel.project.layout import Project
+from timbrel.project.results import read_evaluation
 from timbrel.report.tables import markdown
+from timbrel.support.files import atomic
+from timbrel.tasks.catalogue import get_task
+from timbrel.tasks.decisions import Decision
 
-Decisions = Mapping[str, Mapping[str, Any]]
-"""By target, the fields of a promotion `Decision`."""
+Decisions = Mapping[str, Decision]
+"""By target."""
 
 SYNTHETIC = "The demo corpus is synthetic: its scores show that the pipeline works, not how accurate it is."
 
@@ -23,22 +26,18 @@ OUTCOMES = {
 }
 
 
-def headline(target: str, metrics: Mapping[str, float]) -> str:
-    metric, key = ("accuracy", "test_accuracy") if target == "speaker" else ("CCC", f"test_ccc_{target}")
-    return f"{metric} {metrics[key]:.3f}" if key in metrics else "no test clip is rated"
-
-
 def decision_table(project: Project, decisions: Decisions) -> pd.DataFrame:
     rows = []
-    for task in project.tasks:
-        metrics = read_json(project.outputs(task).metrics)
-        for target in filter(decisions.__contains__, TARGETS[task]):
+    for task in map(get_task, project.tasks):
+        outputs = project.outputs(task.name)
+        scores, synthetic = read_evaluation(outputs).targets, read_info(outputs).synthetic
+        for target in filter(decisions.__contains__, task.targets):
             decision = decisions[target]
-            outcome = OUTCOMES[decision["outcome"]]
-            if decision["champion"] not in (None, decision["version"]):
-                outcome += f"; v{decision['champion']} stays"
-            model = f"{decision['name']} v{decision['version']}" + " (synthetic)" * ("synthetic" in metrics)
-            rows.append((model, headline(target, metrics), outcome, decision["reason"]))
+            outcome = OUTCOMES[decision.outcome]
+            if decision.champion not in (None, decision.version):
+                outcome += f"; v{decision.champion} stays"
+            model = f"{decision.name} v{decision.version}" + " (synthetic)" * synthetic
+            rows.append((model, task.headline(scores.get(target)), outcome, decision.reason))
     return pd.DataFrame(rows, columns=["Model", "Test score", "Outcome", "Verdict"])
 
 
@@ -46,9 +45,9 @@ def closing_summary(project: Project, decisions: Decisions) -> str:
     table = decision_table(project, decisions)
     lines = ["", table.drop(columns="Verdict").to_markdown(index=False, tablefmt="simple"), ""]
     for target, decision in decisions.items():
-        if decision["outcome"] in ("refused", "replaced"):
+        if decision.outcome in ("refused", "replaced"):
             lines += [
-                f"{target}: {decision['reason']}",
+                f"{target}: {decision.reason}",
                 f"  To promote it anyway: {promote_command(decision)}",
             ]
     lines += [SYNTHETIC] * _any_synthetic(project)
@@ -67,9 +66,9 @@ def write_summary(project: Project, decisions: Decisions) -> None:
         scratch.write_text("\n".join(parts) + "\n", "utf-8")
 
 
-def promote_command(decision: Mapping[str, Any]) -> str:
-    return f"timbrel models promote {decision['name']} {decision['version']}"
+def promote_command(decision: Decision) -> str:
+    return f"timbrel models promote {decision.name} {decision.version}"
 
 
 def _any_synthetic(project: Project) -> bool:
-    return any("synthetic" in read_json(project.outputs(task).metrics) for task in project.tasks)
+    return any(read_info(project.outputs(task)).synthetic for task in project.tasks)

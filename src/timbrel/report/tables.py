@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from timbrel.files import atomic
-from timbrel.markdown import escape
-from timbrel.spreadsheet import write_csv
+from timbrel.support.files import atomic
+from timbrel.support.markdown import escape
+from timbrel.support.spreadsheet import write_csv
 
 DECIMALS = 3
 

@@ -10,9 +10,9 @@ from filelock import FileLock
 from optuna.trial import FrozenTrial
 from sqlalchemy.exc import ArgumentError, IntegrityError, SQLAlchemyError
 
-from timbrel.errors import MissingExtraError
-from timbrel.files import atomic, sqlite_url
-from timbrel.services import unavailable
+from timbrel.support.errors import MissingExtraError
+from timbrel.support.files import atomic, sqlite_url
+from timbrel.support.services import unavailable
 
 FORMAT_VERSION = 1
 VARIABLE = "OPTUNA_STORAGE"

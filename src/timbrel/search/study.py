@@ -5,31 +5,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from timbrel.errors import TrainingError
-from timbrel.parallel import on_workers, worker_count
-from timbrel.progress import track
-from timbrel.records import RunRecord
 from timbrel.search.storage import StoredStudy
-from timbrel.search.trial import Objective, Search, run_trial
+from timbrel.search.trial import STORED_RESULT, Objective, Search, run_trial
+from timbrel.support.errors import TrainingError
+from timbrel.support.parallel import on_workers, worker_count
+from timbrel.support.progress import track
+from timbrel.support.records import STORED_RUN, RunRecord
+from timbrel.tasks.results import Choice
 
 # Importance is a guess with fewer finished trials than this.
 MIN_TRIALS_FOR_IMPORTANCE = 4
 
 # Each process keeps the current search's objective, and with it the scalers and statistics that trials share.
 _objectives: dict[str, Objective] = {}
-
-
-@dataclass(frozen=True)
-class Choice:
-    trial: int
-    score: float
-    values: dict[str, Any]
-    """What the final fit changes in the settings as written."""
 
 
 @dataclass(frozen=True)
@@ -78,16 +70,17 @@ def _run(
 
 
 def _record(trial: FrozenTrial) -> RunRecord:
-    return RunRecord(**trial.user_attrs["record"])
+    return STORED_RUN.read(trial.user_attrs["record"])
 
 
 def _best(complete: list[FrozenTrial]) -> dict[str, Choice]:
     best: dict[str, Choice] = {}
     for trial in complete:
-        number, values, result = (trial.user_attrs[name] for name in ("number", "values", "result"))
-        for target, score in result["scores"].items():
+        number, values = trial.user_attrs["number"], trial.user_attrs["values"]
+        result = STORED_RESULT.read(trial.user_attrs["result"])
+        for target, score in result.scores.items():
             if target not in best or score > best[target].score:
-                best[target] = Choice(number, score, values | result["learned"].get(target, {}))
+                best[target] = Choice(number, score, values | result.learned.get(target, {}))
     return best
 
 

@@ -4,7 +4,7 @@ import json
 import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import optuna
@@ -12,12 +12,15 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import FrozenTrial, TrialState
 from pydantic import ValidationError
 
-from timbrel.errors import TrainingError
-from timbrel.records import RunRecord, measured
-from timbrel.tasks.interface import SCORE, Callback, TrialResult
+from timbrel.support.errors import TrainingError
+from timbrel.support.records import STORED_RUN, RunRecord, measured
+from timbrel.support.schema import Record, plain
+from timbrel.tasks.results import SCORE, Callback, TrialResult
 from timbrel.tasks.settings import Dimension, ModelSettings, Range, SearchSettings
 
 Objective = Callable[[Any, Callback], TrialResult]
+
+STORED_RESULT = Record(TrialResult, plain("scores metrics learned"))
 
 # PyTorch reports a failed allocation as a RuntimeError; two choices may also be invalid together.
 TRIAL_FAILURES = (TrainingError, MemoryError, RuntimeError, ArithmeticError, ValidationError)
@@ -66,7 +69,7 @@ def run_trial(
             result = objective(search.start.changed(params), callback)
             score = _finite(statistics.fmean(result.scores.values()))
             record.metrics |= result.metrics | {SCORE: score}
-            trial.set_user_attr("result", asdict(result))
+            trial.set_user_attr("result", STORED_RESULT.write(result))
         except optuna.TrialPruned:
             state = TrialState.PRUNED
         except TRIAL_FAILURES as error:
@@ -74,7 +77,7 @@ def run_trial(
             record.tags["error"] = str(error) or type(error).__name__
     record.curves = {name: curve for name, curve in record.curves.items() if curve}
     record.tags["state"] = state.name.lower()
-    for name, value in {"number": number, "values": params, "record": asdict(record)}.items():
+    for name, value in {"number": number, "values": params, "record": STORED_RUN.write(record)}.items():
         trial.set_user_attr(name, value)
     return study.tell(trial, score, state)
 

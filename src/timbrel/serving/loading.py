@@ -4,13 +4,15 @@ import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from timbrel.errors import BundleError
-from timbrel.project import Project
+from timbrel.project.layout import Project
+from timbrel.registry.champions import champion_folders
+from timbrel.registry.versions import Registry
 from timbrel.serving.predictor import PathLike, Predictor
+from timbrel.support.errors import BundleError
 from timbrel.tasks.bundle import Bundle
-from timbrel.tracking.champions import champion_folders
-from timbrel.tracking.registry import Registry
+from timbrel.tasks.catalogue import get_task
 
 Located = list[tuple[str, Path]]
 """Each model's label and folder."""
@@ -25,7 +27,8 @@ def load(*models: PathLike, task: str | None = None) -> Predictor:
 
 
 def open_models(located: Located, task: str | None = None) -> Predictor:
-    bundles, labels = {}, {}
+    bundles: dict[str, Bundle[Any]] = {}
+    labels = {}
     for label, folder in located:
         bundle = Bundle.load(folder)
         target = bundle.about.target
@@ -40,6 +43,8 @@ def open_models(located: Located, task: str | None = None) -> Predictor:
 
 def locator(*models: PathLike, task: str | None = None) -> Callable[[], Located]:
     """A function that says where these models are now. It keeps the parameters as it first read them."""
+    if task:
+        get_task(task)  # refuses an unknown name before anything is opened
     project = cache(Project.find)
     return lambda: (
         [_locate(model, project) for model in models] or list(champion_folders(project(), task).items())

@@ -10,22 +10,22 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 
-from timbrel import audio
-from timbrel.corpus.manifest import ATTRIBUTES, UNKNOWN_SPEAKER
-from timbrel.errors import AudioError
+from timbrel.audio import decoding
+from timbrel.audio.finding import find_audio
+from timbrel.audio.samples import is_silent
 from timbrel.features.catalogue import front_end
-from timbrel.parallel import on_all_cores
-from timbrel.progress import track
 from timbrel.serving.timeline import timeline
+from timbrel.support.errors import AudioError
+from timbrel.support.parallel import on_all_cores
+from timbrel.support.progress import track
 from timbrel.tasks.bundle import Bundle
-from timbrel.tasks.interface import Model
+from timbrel.tasks.catalogue import all_targets
+from timbrel.tasks.contract import Model, Target
 from timbrel.tasks.scoring import decide, score_stream, views_of
 
 PathLike = str | os.PathLike[str]
 Source = Path | BinaryIO | np.ndarray
 Row = dict[str, Any]
-
-SPEAKER_COLUMNS = ("speaker", "nearest_speaker", "speaker_score")
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,13 @@ class Predictor:
     def models(self) -> dict[str, Model]:
         return {target: bundle.model for target, bundle in self.bundles.items()}
 
+    @cached_property
+    def targets(self) -> list[Target]:
+        """In the order of their columns."""
+        return [target for target in all_targets() if target.name in self.bundles]
+
     def columns(self, timeline: bool = False) -> list[str]:
-        predicted = [name for name in ATTRIBUTES if name in self.bundles]
-        predicted += SPEAKER_COLUMNS if "speaker" in self.bundles else ()
+        predicted = [column.name for target in self.targets for column in target.columns]
         return ["file", *(["start", "end"] if timeline else []), *predicted, "error"]
 
     def predict(
@@ -52,14 +56,14 @@ class Predictor:
         A recording that cannot be scored has its reason in `error`, and the others are scored all the same.
         """
         if isinstance(source, tuple) and len(source) == 2 and not isinstance(source[1], str | os.PathLike):
-            rows: Iterable[Row] = self.rows_of("", audio.conform(*source), timeline)
+            rows: Iterable[Row] = self.rows_of("", decoding.conform(*source), timeline)
         else:
             paths: Any = [source] if isinstance(source, str | os.PathLike) else source
             rows = self.rows([Path(path) for path in paths], timeline)
         return pd.DataFrame(list(rows), columns=self.columns(timeline))
 
     def rows(self, paths: list[Path], timeline: bool = False) -> Iterator[Row]:
-        files = audio.find_audio(paths)
+        files = find_audio(paths)
         if not files:
             raise AudioError(f"There are no recordings in {', '.join(map(str, paths))}.")
         threaded = len(files) > 1 and not any(
@@ -71,7 +75,7 @@ class Predictor:
             yield from rows
 
     def rows_of(self, name: str, source: Source, timeline: bool = False) -> list[Row]:
-        blocks = [source] if isinstance(source, np.ndarray) else audio.stream(source)
+        blocks = [source] if isinstance(source, np.ndarray) else decoding.stream(source)
         try:
             rows = list(self.turns(blocks)) if timeline else [self.score(blocks)]
         except AudioError as error:
@@ -79,25 +83,27 @@ class Predictor:
         return [{"file": name, **row, "error": ""} for row in rows]
 
     def turns(self, blocks: Iterable[np.ndarray]) -> Iterator[Row]:
-        for start, end, scores in timeline(self.models, blocks):
+        marker = next((target for target in self.targets if target.marks_turns), None)
+        for start, end, scores in timeline(self.models, blocks, marker):
             yield {"start": start, "end": end} | _plain(decide(self.models, scores))
 
     def score(self, blocks: Iterable[np.ndarray]) -> Row:
-        """One recording's prediction columns. Silence has no speaker and no ratings."""
+        """One recording's prediction columns. Silence gets only the answers that a task has for it."""
         heard = False
 
         def listened() -> Iterator[np.ndarray]:
             nonlocal heard
             for block in blocks:
-                heard = heard or not audio.is_silent(block)
+                heard = heard or not is_silent(block)
                 yield block
 
         row = _plain(decide(self.models, score_stream(self.models, listened())))
         if heard:
             return row
-        if "speaker" not in row:
+        answers = {column.name: column.without_speech for target in self.targets for column in target.columns}
+        if not any(answers.values()):
             raise AudioError("it is silent.")
-        return dict.fromkeys(row) | {"speaker": UNKNOWN_SPEAKER}
+        return answers
 
 
 def _plain(columns: Mapping[str, np.ndarray]) -> Row:

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from timbrel.errors import AudioError
 from timbrel.serving.loading import load
 from timbrel.serving.predictor import Predictor, Row
 from timbrel.serving.uploads import Limits
+from timbrel.support.errors import AudioError
 
 
 class AudioModel:

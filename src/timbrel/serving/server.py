@@ -8,14 +8,15 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import FastAPI, File, HTTPException, Request, Response, UploadFile
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 
-from timbrel import audio as sound
-from timbrel.errors import AudioError
-from timbrel.progress import note
+from timbrel.audio.samples import SAMPLE_RATE
 from timbrel.serving.loading import Located, open_models
 from timbrel.serving.predictor import Predictor
 from timbrel.serving.uploads import MEGABYTE, Limits
+from timbrel.support.errors import AudioError
+from timbrel.support.progress import note
+from timbrel.tasks.catalogue import all_targets
 
 SECONDS_BETWEEN_CHECKS = 2
 FORM_OVERHEAD = 16_384
@@ -26,16 +27,12 @@ class Health(BaseModel):
     models: dict[str, str]
 
 
-class Prediction(BaseModel):
-    """A field is null when no model predicts it, or the audio is silent."""
-
-    arousal: float | None = None
-    valence: float | None = None
-    dominance: float | None = None
-    speaker: str | None = None
-    nearest_speaker: str | None = None
-    speaker_score: float | None = None
-    models: dict[str, str]
+def _prediction_schema() -> type[BaseModel]:
+    columns: dict[str, Any] = {
+        column.name: (column.kind | None, None) for target in all_targets() for column in target.columns
+    }
+    description = "A field is null when no model predicts it, or the audio is silent."
+    return create_model("Prediction", __doc__=description, **columns, models=(dict[str, str], ...))
 
 
 class Current:
@@ -61,7 +58,7 @@ class Current:
 
 def _warmed_up(located: Located) -> Predictor:
     predictor = open_models(located)
-    predictor.score([np.random.default_rng(0).normal(0, 0.1, sound.SAMPLE_RATE).astype(np.float32)])
+    predictor.score([np.random.default_rng(0).normal(0, 0.1, SAMPLE_RATE).astype(np.float32)])
     return predictor
 
 
@@ -73,7 +70,7 @@ def create_app(current: Current, limits: Limits) -> FastAPI:
         yield
         stopped.set()
 
-    app = FastAPI(title="Timbrel", summary="Arousal, valence, dominance and the speaker", lifespan=following)
+    app = FastAPI(title="Timbrel", summary="Speech emotion and speaker models", lifespan=following)
 
     @app.middleware("http")
     async def limit_size(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -89,15 +86,17 @@ def create_app(current: Current, limits: Limits) -> FastAPI:
         """`stale` means that the registry cannot be reached, and the loaded models are still served."""
         return Health(status=current.status, models=dict(current.predictor.labels))
 
-    @app.post("/predict")
-    @app.post("/", include_in_schema=False)
-    def predict(audio: Annotated[UploadFile, File(description="A recording.")]) -> Prediction:
+    prediction = _prediction_schema()
+
+    @app.post("/predict", response_model=prediction)
+    @app.post("/", response_model=prediction, include_in_schema=False)
+    def predict(audio: Annotated[UploadFile, File(description="A recording.")]) -> BaseModel:
         """Score one recording with every champion."""
         predictor = current.predictor
         try:
             row: dict[str, Any] = predictor.score([limits.decode(audio.file.read())])
         except AudioError as error:
             raise HTTPException(422, f"The audio cannot be scored: {error}") from None
-        return Prediction(**row, models=dict(predictor.labels))
+        return prediction(**row, models=dict(predictor.labels))
 
     return app

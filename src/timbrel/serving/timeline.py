@@ -6,14 +6,14 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from timbrel import audio
+from timbrel.audio.samples import SAMPLE_RATE, is_silent
 from timbrel.features.catalogue import front_end
-from timbrel.parallel import core_count, on_all_cores
-from timbrel.progress import track
-from timbrel.tasks.interface import Model
+from timbrel.support.parallel import core_count, on_all_cores
+from timbrel.support.progress import track
+from timbrel.tasks.contract import Model, Target
 from timbrel.tasks.scoring import WINDOW_SECONDS, Scores, score_clip, views_of, windows
 
-FRAME = audio.SAMPLE_RATE // 50
+FRAME = SAMPLE_RATE // 50
 FRAMES_PER_SECOND = 50
 PAUSE = 15
 """Frames of quiet that end a stretch of speech."""
@@ -38,12 +38,12 @@ class Stretch:
 
 
 def timeline(
-    models: Mapping[str, Model], blocks: Iterable[np.ndarray]
+    models: Mapping[str, Model], blocks: Iterable[np.ndarray], marker: Target | None
 ) -> Iterator[tuple[float, float, Scores]]:
-    """Start and end in seconds, and scores, for each turn."""
+    """Each turn's start and end in seconds, and its scores. It ends at a pause or where `marker` changes."""
 
     def scored(stretch: Stretch) -> list[tuple[Stretch, Scores]]:
-        turns = _turns(models["speaker"], stretch) if "speaker" in models else [stretch]
+        turns = _turns(models[marker.name], marker, stretch) if marker else [stretch]
         return [(turn, score_clip(models, turn.samples)) for turn in turns]
 
     each = map if any(front_end(view).uses_all_cores for view in views_of(models)) else on_all_cores
@@ -53,8 +53,8 @@ def timeline(
             for turns in each(scored, batch):
                 for turn, scores in turns:
                     yield (
-                        turn.first / audio.SAMPLE_RATE,
-                        (turn.first + len(turn.samples)) / audio.SAMPLE_RATE,
+                        turn.first / SAMPLE_RATE,
+                        (turn.first + len(turn.samples)) / SAMPLE_RATE,
                         scores,
                     )
                     bar.update()
@@ -80,7 +80,7 @@ def speech(blocks: Iterable[np.ndarray]) -> Iterator[Stretch]:
 
 def _loud_spans(samples: np.ndarray) -> list[tuple[int, int]]:
     frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
-    if audio.is_silent(frames):
+    if is_silent(frames):
         return []
     level = 10 * np.log10(frames.var(1) + 1e-12)
     floor, peak = np.percentile(level, [5, 99])
@@ -90,7 +90,7 @@ def _loud_spans(samples: np.ndarray) -> list[tuple[int, int]]:
     return [(max(run[0] - MARGIN, 0), run[-1] + 1 + MARGIN) for run in runs if len(run) >= MIN_SPEECH]
 
 
-def _turns(model: Model, stretch: Stretch) -> list[Stretch]:
+def _turns(model: Model, marker: Target, stretch: Stretch) -> list[Stretch]:
     """Cut a stretch where the speaker changes without a pause."""
     count = len(stretch.samples) // FRAME
     steps = count // STEP
@@ -99,8 +99,8 @@ def _turns(model: Model, stretch: Stretch) -> list[Stretch]:
     pieces = [
         stretch.frames(step * STEP - CONTEXT, (step + 1) * STEP + CONTEXT).samples for step in range(steps)
     ]
-    scores = np.concatenate([score_clip({"speaker": model}, piece)["speaker"] for piece in pieces])
-    names = model.decide(scores)["nearest_speaker"]
+    scores = np.concatenate([score_clip({marker.name: model}, piece)[marker.name] for piece in pieces])
+    names = model.decide(scores)[marker.judged]
     # A change counts once the new voice has lasted; shorter flickers stay with the turn they are in.
     changes, current = [], None
     for step in range(steps - MIN_TURN_STEPS + 1):

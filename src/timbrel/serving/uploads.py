@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from timbrel import audio
-from timbrel.errors import AudioError
+from timbrel.audio import decoding
+from timbrel.support.errors import AudioError
 
 MEGABYTE = 2**20
 
@@ -20,4 +20,4 @@ class Limits:
         """Only ever from bytes: a request never names a path or an address."""
         if len(data) > self.megabytes * MEGABYTE:
             raise AudioError(f"it is over the limit of {self.megabytes:g} MB.")
-        return audio.load(io.BytesIO(data), max_seconds=self.seconds)
+        return decoding.load(io.BytesIO(data), max_seconds=self.seconds)

@@ -4,20 +4,21 @@ from dataclasses import asdict
 from pathlib import Path
 
 from timbrel.corpus.manifest import data_hash
-from timbrel.errors import CorpusError
 from timbrel.features.extraction import cache_keys
-from timbrel.files import hash_json
-from timbrel.fingerprint import fingerprint
-from timbrel.parallel import on_workers
-from timbrel.progress import track
-from timbrel.project import Project
-from timbrel.records import RunRecord, load_records, measured, save_records
+from timbrel.project.datasets import extract_dataset
+from timbrel.project.layout import Project
 from timbrel.report.attribute_figures import draw_comparison, draw_training_sizes
 from timbrel.report.tables import write_table
-from timbrel.studies.attributes_grid import COMPARISONS, Baseline, Condition, Grid, Job
-from timbrel.studies.attributes_runs import MOST_SVR_CLIPS, Bench
+from timbrel.studies.attributes_grid import EXPERIMENTS, Baseline, Grid, Job, Stack
+from timbrel.studies.attributes_runs import MOST_SVR_CLIPS, Runner
 from timbrel.studies.attributes_tables import by_training_size, compare, results
 from timbrel.studies.corpus import usable_corpus
+from timbrel.support.errors import CorpusError
+from timbrel.support.files import hash_json
+from timbrel.support.fingerprint import fingerprint
+from timbrel.support.parallel import on_workers
+from timbrel.support.progress import track
+from timbrel.support.records import RunRecord, load_records, measured, save_records
 from timbrel.tasks.attributes.examples import spread_over
 from timbrel.tasks.attributes.settings import AttributeSettings
 from timbrel.tracking.lineage import lineage_tags
@@ -37,21 +38,21 @@ class Study:
         is_test = clips["split"] == "test"
         views = AttributeSettings(front_end=self.front_end, speed_perturbation=True).views()
         development = clips[~is_test].iloc[spread_over((~is_test).sum(), grid.most_clips or len(clips))]
-        test = project.dataset(TASK, clips[is_test], [self.front_end])
+        test = extract_dataset(project, TASK, clips[is_test], [self.front_end])
 
         tags = lineage_tags(project, TASK, data_hash(clips), self.synthetic) | {"kind": "study"}
-        code = fingerprint(Bench.__module__), cache_keys(self.front_end, clips[:1])
+        code = fingerprint(Runner.__module__), cache_keys(self.front_end, clips[:1])
         key = hash_json([tags["data_hash"], code, asdict(grid), seed])
         name = f"{grid.name} study {project.corpus_name(TASK)}"
         self.run = RunRecord(key, f"{project.experiment(TASK)}-study", name, None, asdict(grid), tags=tags)
-        self.bench = Bench(project.dataset(TASK, development, views), test, seed, self.run)
-        self.jobs: list[Job] = [*grid.conditions(len(development), self.front_end)]
+        self.runner = Runner(extract_dataset(project, TASK, development, views), test, seed, self.run)
+        self.jobs: list[Job] = [*grid.stacks(len(development), self.front_end)]
         sizes = grid.sizes(len(development))
         self.jobs += [Baseline(size, self.front_end) for size in sizes if size <= MOST_SVR_CLIPS]
 
     def estimate(self) -> str:
-        pending = [job for job in self._pending() if isinstance(job, Condition)]
-        minutes = self.bench.seconds(pending) / 60
+        pending = [job for job in self._pending() if isinstance(job, Stack)]
+        minutes = self.runner.seconds(pending) / 60
         time = f"{minutes / 60:.1f} hours" if minutes > 120 else f"{minutes:.1f} minutes"
         return f"{len(pending)} stacks of networks are left to train, which takes about {time} here."
 
@@ -59,7 +60,7 @@ class Study:
         """Train what is missing, send every run to MLflow, and return the folder of figures and tables."""
         store, records = Store(self.project), []
         pending = self._pending()
-        trained = on_workers(self.bench.run, pending)
+        trained = on_workers(self.runner.run, pending)
         self.run.status = "RUNNING"
         with store.following(self.run), measured(self.run):
             for job in track(self.jobs, "study", unit="stack"):
@@ -76,7 +77,7 @@ class Study:
         return [job for job in self.jobs if not self._path(job).exists()]
 
     def _path(self, job: Job) -> Path:
-        return self.project.state / "studies" / TASK / f"{self.bench.key(job)}.json"
+        return self.project.state / "studies" / TASK / f"{self.runner.key(job)}.json"
 
     def _write(self, records: list[RunRecord]) -> Path:
         folder = (
@@ -91,10 +92,10 @@ class Study:
             "networks": networks,
             "4-training-size": by_training_size(networks, results(records, "svr")),
         }
-        tables |= {comparison.name: compare(networks, comparison) for comparison in COMPARISONS}
+        tables |= {experiment.name: compare(networks, experiment) for experiment in EXPERIMENTS}
         for name, table in tables.items():
             write_table(table.assign(corpus=corpus) if self.synthetic else table, folder / name)
-        for each in COMPARISONS:
+        for each in EXPERIMENTS:
             draw_comparison(tables[each.name], list(each.arms), f"{each.title}: {corpus}", folder / each.name)
         draw_training_sizes(
             tables["4-training-size"], f"Training set size: {corpus}", folder / "4-training-size"

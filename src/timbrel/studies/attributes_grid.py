@@ -16,7 +16,7 @@ DENSE_ELU = {"normalisation": "batch", "activation": "elu", "residual": False, "
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Experiment:
     """Two arms, each trained at every depth, width and size from the same seeds."""
 
     name: str
@@ -26,18 +26,18 @@ class Comparison:
 
 
 RELU = {"activation": "relu"}
-COMPARISONS = (
-    Comparison(
+EXPERIMENTS = (
+    Experiment(
         "1-batch-norm", "Batch normalisation", {"with": RELU, "without": RELU | {"normalisation": "none"}}
     ),
-    Comparison("2-activation", "ELU and ReLU", {"ELU": {}, "ReLU": RELU}),
-    Comparison("3-residual", "Residual and dense networks", {"residual": {"residual": True}, "dense": {}}),
-    Comparison("5-augmentation", "Speed perturbation", {"with": {"speed_perturbation": True}, "without": {}}),
+    Experiment("2-activation", "ELU and ReLU", {"ELU": {}, "ReLU": RELU}),
+    Experiment("3-residual", "Residual and dense networks", {"residual": {"residual": True}, "dense": {}}),
+    Experiment("5-augmentation", "Speed perturbation", {"with": {"speed_perturbation": True}, "without": {}}),
 )
 
 
 @dataclass(frozen=True)
-class Condition:
+class Stack:
     """One stack: a network for each attribute and seed."""
 
     clips: int
@@ -52,7 +52,7 @@ class Baseline:
     front_end: str
 
 
-Job = Condition | Baseline
+Job = Stack | Baseline
 
 
 @dataclass(frozen=True)
@@ -68,18 +68,18 @@ class Grid:
         largest = min(available, self.most_clips or available)
         return sorted({min(largest, max(FEWEST_CLIPS, round(share * largest))) for share in shares})
 
-    def arm(self, changes: dict[str, Any], sizes: list[int], front_end: str) -> list[Condition]:
+    def arm(self, changes: dict[str, Any], sizes: list[int], front_end: str) -> list[Stack]:
         recipe = PAPER | DENSE_ELU | {"front_end": front_end, "seeds": self.seeds, "epochs": self.epochs}
         return [
-            Condition(clips, AttributeSettings(**recipe | changes | {"depth": depth, "width": width}))
+            Stack(clips, AttributeSettings(**recipe | changes | {"depth": depth, "width": width}))
             for clips, depth, width in product(sizes, self.depths, self.widths)
         ]
 
-    def conditions(self, available: int, front_end: str) -> list[Condition]:
+    def stacks(self, available: int, front_end: str) -> list[Stack]:
         """Each stack once, those that read the same examples side by side."""
         needed = self.arm({}, self.sizes(available), front_end)
-        for comparison in COMPARISONS:
-            for changes in comparison.arms.values():
+        for experiment in EXPERIMENTS:
+            for changes in experiment.arms.values():
                 needed += self.arm(changes, self.sizes(available, SHARES), front_end)
         return sorted(dict.fromkeys(needed), key=lambda each: (each.clips, len(each.settings.views())))
 

@@ -9,24 +9,24 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from timbrel.errors import TrainingError
-from timbrel.files import hash_json
-from timbrel.models.dense_training import Recipe
-from timbrel.records import RunRecord, measured
-from timbrel.studies.attributes_grid import Baseline, Condition, Job
+from timbrel.models.dense_training import Schedule
+from timbrel.studies.attributes_grid import Baseline, Job, Stack
+from timbrel.support.errors import TrainingError
+from timbrel.support.files import hash_json
+from timbrel.support.records import RunRecord, measured
 from timbrel.tasks.attributes.baselines import baseline_predictions
 from timbrel.tasks.attributes.evaluation import measures, rated_pairs
 from timbrel.tasks.attributes.examples import Examples, in_id_order, rated_attributes, scaled, spread_over
 from timbrel.tasks.attributes.fitting import Fit
 from timbrel.tasks.attributes.settings import AttributeSettings
-from timbrel.tasks.interface import Dataset
+from timbrel.tasks.dataset import Dataset
 
 # The SVR's kernel takes 8 bytes for each pair of clips. The paper's largest set is within this.
 MOST_SVR_CLIPS = 12_000
 PROBE_EPOCHS = 8
 
 
-class Bench:
+class Runner:
     """Trains on nested samples of the development clips, and scores on the test clips. It tunes nothing."""
 
     def __init__(self, development: Dataset, test: Dataset, seed: int, parent: RunRecord) -> None:
@@ -37,13 +37,13 @@ class Bench:
         return hash_json([self.parent.key, repr(job)])
 
     def run(self, job: Job) -> list[RunRecord]:
-        return self._networks(job) if isinstance(job, Condition) else self._svr(job)
+        return self._networks(job) if isinstance(job, Stack) else self._svr(job)
 
-    def _networks(self, condition: Condition) -> list[RunRecord]:
-        settings, key = condition.settings, self.key(condition)
-        examples, held_out = self._examples(condition)
+    def _networks(self, job: Stack) -> list[RunRecord]:
+        settings, key = job.settings, self.key(job)
+        examples, held_out = self._examples(job)
         fit = Fit(examples, rated_attributes(examples.clips), settings, self.seed, held_out, settings.epochs)
-        stack, losses = self._record(key, "", settings.flat() | {"clips": condition.clips}), []
+        stack, losses = self._record(key, "", settings.flat() | {"clips": job.clips}), []
         # Networks that diverge count as predicting a constant, with a CCC of 0.
         predictions = np.zeros((len(fit.attributes), settings.seeds, len(held_out)))
         with measured(stack):
@@ -57,7 +57,7 @@ class Bench:
             replace(
                 stack,
                 key=f"{key}/{attribute}/{seed}",
-                name=f"{attribute} {_label(condition)} seed {seed}",
+                name=f"{attribute} {_label(job)} seed {seed}",
                 params=stack.params | {"attribute": attribute, "seed": seed},
                 metrics=stack.metrics | self._scores(attribute, predictions[index, seed]),
                 curves={
@@ -80,7 +80,7 @@ class Bench:
             records.append(record)
         return records
 
-    def seconds(self, conditions: Sequence[Condition]) -> float:
+    def seconds(self, stacks: Sequence[Stack]) -> float:
         """The training time, scaled up from a few steps of each shape on a small batch and on a full one."""
 
         @cache
@@ -91,10 +91,10 @@ class Bench:
             return float(np.median(np.diff(times))) * settings.seeds
 
         total = 0.0
-        for condition in conditions:
-            settings = condition.settings
-            recipe = Recipe(epochs=settings.epochs, batch_size=settings.batch_size, learning_rate=0)
-            steps, size = recipe.batch_shape(condition.clips * len(settings.views()))
+        for job in stacks:
+            settings = job.settings
+            schedule = Schedule(epochs=settings.epochs, batch_size=settings.batch_size, learning_rate=0)
+            steps, size = schedule.batch_shape(job.clips * len(settings.views()))
             shape = settings.changed(
                 {"speed_perturbation": False, "activation": "elu", "normalisation": "batch"}
             )
@@ -107,12 +107,12 @@ class Bench:
         rows = self.development.clips.index
         return self.development.where(rows.isin(spread_over(len(rows), clips)))
 
-    def _examples(self, condition: Condition) -> tuple[Examples, np.ndarray]:
-        key = condition.clips, Examples.key(condition.settings)
+    def _examples(self, job: Stack) -> tuple[Examples, np.ndarray]:
+        key = job.clips, Examples.key(job.settings)
         if key not in self._latest:
             self._latest.clear()
-            examples = Examples.of(self._sample(condition.clips), condition.settings)
-            self._latest[key] = examples, scaled(self.test, [condition.settings.front_end], examples.scaler)
+            examples = Examples.of(self._sample(job.clips), job.settings)
+            self._latest[key] = examples, scaled(self.test, [job.settings.front_end], examples.scaler)
         return self._latest[key]
 
     def _record(self, key: str, name: str, params: dict[str, object]) -> RunRecord:
@@ -128,8 +128,8 @@ class Bench:
         }
 
 
-def _label(condition: Condition) -> str:
-    settings = condition.settings
+def _label(job: Stack) -> str:
+    settings = job.settings
     traits = {
         "residual": settings.residual,
         "no-norm": settings.normalisation == "none",
@@ -140,4 +140,4 @@ def _label(condition: Condition) -> str:
         settings.activation,
         *(name for name in traits if traits[name]),
     ]
-    return f"{' '.join(words)} {condition.clips} clips"
+    return f"{' '.join(words)} {job.clips} clips"

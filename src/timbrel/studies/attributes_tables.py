@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from timbrel.records import RunRecord
-from timbrel.studies.attributes_grid import DENSE_ELU, Comparison
+from timbrel.studies.attributes_grid import DENSE_ELU, Experiment
+from timbrel.support.records import RunRecord
 
 SIGNIFICANCE = 0.01
 MATCHED_ON = ["attribute", "depth", "width", "clips", "seed"]
@@ -25,11 +25,11 @@ def results(records: Sequence[RunRecord], system: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*described_by, *SCORES])
 
 
-def compare(networks: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
+def compare(networks: pd.DataFrame, experiment: Experiment) -> pd.DataFrame:
     """Each arm's mean CCC and a matched-pair t-test: over all pairs, and by attribute, depth and size."""
     arms = {
         label: _arm(networks, changes).set_index(MATCHED_ON)["ccc"]
-        for label, changes in comparison.arms.items()
+        for label, changes in experiment.arms.items()
     }
     pairs = pd.concat(arms, axis=1, join="inner").reset_index()
     groups = [("all", "all", pairs)]

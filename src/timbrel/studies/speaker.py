@@ -7,24 +7,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from timbrel.audio import find_audio
+from timbrel.audio.finding import find_audio
 from timbrel.corpus.manifest import data_hash
-from timbrel.errors import SettingsError
-from timbrel.files import hash_bytes, hash_file, hash_json
-from timbrel.fingerprint import fingerprint
-from timbrel.progress import note
-from timbrel.project import Project
-from timbrel.records import RunRecord, measured
+from timbrel.project.datasets import extract_dataset
+from timbrel.project.layout import Project
 from timbrel.report.speaker_figures import draw_accuracy, draw_interference
 from timbrel.report.tables import write_table
 from timbrel.studies import speaker_tables as tables
 from timbrel.studies.corpus import usable_corpus
 from timbrel.studies.speaker_interference import babble, interfered, recorded
-from timbrel.tasks.interface import Dataset
+from timbrel.support.errors import SettingsError
+from timbrel.support.files import hash_bytes, hash_file, hash_json
+from timbrel.support.fingerprint import fingerprint
+from timbrel.support.progress import note
+from timbrel.support.records import RunRecord, measured
+from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.speaker.evaluation import columns_of, emotion_metrics, ranking_metrics, variants
 from timbrel.tasks.speaker.settings import DEFAULT_SYSTEM, SpeakerSettings, System, view_of
 from timbrel.tasks.speaker.systems import fit_identifier
-from timbrel.tasks.speaker.workshop import Workshop, frames_of
+from timbrel.tasks.speaker.training_set import TrainingSet, frames_of
 from timbrel.tracking.lineage import lineage_tags
 from timbrel.tracking.store import Store
 
@@ -38,8 +39,10 @@ def conduct(project: Project, systems: Sequence[System], interference: Path | No
     noise_files = _noise_files(project, settings, interference)
     prepared, root = usable_corpus(project, TASK), project.corpus(TASK)
     clips, views = prepared.clips, sorted({view_of(system) for system in systems})
-    development = project.dataset(TASK, clips[clips["split"] != "test"], views, settings.noise_folders())
-    test = project.dataset(TASK, clips[clips["split"] == "test"], views)
+    development = extract_dataset(
+        project, TASK, clips[clips["split"] != "test"], views, settings.noise_folders()
+    )
+    test = extract_dataset(project, TASK, clips[clips["split"] == "test"], views)
     noise = recorded(noise_files) if noise_files else babble(test.clips, root, seed)
     tests = {"test": test, "test_distorted": interfered(test.clips, root, noise, views, seed)}
 
@@ -55,8 +58,8 @@ def conduct(project: Project, systems: Sequence[System], interference: Path | No
     )
 
     @cache
-    def workshop_for(view: str) -> Workshop:
-        return Workshop.of(development, view, seed)
+    def training_set_for(view: str) -> TrainingSet:
+        return TrainingSet.of(development, view, seed)
 
     answers = {condition: test.clips[tables.LABELS].copy() for condition in tests}
     store, folder = Store(project), project.reports / "studies" / TASK / project.corpus_name(TASK)
@@ -65,7 +68,7 @@ def conduct(project: Project, systems: Sequence[System], interference: Path | No
             chosen = settings.changed({"system": system})
             run = RunRecord(f"{key}-{system}", parent.experiment, system, key, chosen.flat(), tags=dict(tags))
             with measured(run):
-                _run_system(workshop_for(view_of(system)), chosen, tests, run, answers)
+                _run_system(training_set_for(view_of(system)), chosen, tests, run, answers)
             note(f"{system}: {run.metrics['test_accuracy']:.1%} of the clean test clips")
             send(run)
         _write(folder, tags, prepared.info.synthetic, *answers.values())
@@ -89,7 +92,7 @@ def _noise_files(project: Project, settings: SpeakerSettings, interference: Path
 
 
 def _run_system(
-    workshop: Workshop,
+    training_set: TrainingSet,
     settings: SpeakerSettings,
     tests: Mapping[str, Dataset],
     run: RunRecord,
@@ -97,13 +100,16 @@ def _run_system(
 ) -> None:
     """Adds the system's metrics to `run`, and its column to each table of `answers`."""
     identifier = fit_identifier(
-        workshop, settings, lambda epoch, loss, _: run.observe(epoch, {"train_loss": loss})
+        training_set, settings, lambda epoch, loss, _: run.observe(epoch, {"train_loss": loss})
     )
     for condition, test in tests.items():
-        frames, speakers = frames_of(test, view_of(settings.system)), columns_of(workshop.roster, test.clips)
+        frames, speakers = (
+            frames_of(test, view_of(settings.system)),
+            columns_of(training_set.roster, test.clips),
+        )
         for name, variant in variants(settings.system, identifier).items():
             scores = variant.scores(frames)
-            answers[condition][name] = np.array(workshop.roster)[scores.argmax(1)]
+            answers[condition][name] = np.array(training_set.roster)[scores.argmax(1)]
             if variant is identifier:
                 metrics = ranking_metrics(speakers, scores) | emotion_metrics(
                     test.clips, scores.argmax(1) == speakers

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from timbrel import audio
-from timbrel.errors import AudioError
-from timbrel.features.extraction import compute
+from timbrel.audio import decoding
+from timbrel.audio.samples import SAMPLE_RATE, cut, is_silent
+from timbrel.features.computing import compute
 from timbrel.features.feature_set import FeatureSet
-from timbrel.parallel import on_all_cores
-from timbrel.progress import track
-from timbrel.tasks.interface import Dataset
+from timbrel.support.errors import AudioError
+from timbrel.support.parallel import on_all_cores
+from timbrel.support.progress import track
+from timbrel.tasks.dataset import Dataset
 
 SPEECH_TO_INTERFERENCE = 2
 """The paper's 2:1, read as amplitudes: 6 dB."""
@@ -25,8 +26,8 @@ def recorded(files: Iterable[Path]) -> np.ndarray:
     parts = []
     for file in files:
         try:
-            parts.append(audio.load(file))
-            if audio.is_silent(parts[-1]):
+            parts.append(decoding.load(file))
+            if is_silent(parts[-1]):
                 raise AudioError("it is silent. Remove it from the interference folder.")
         except AudioError as error:
             raise AudioError(f"{file}: {error}") from None
@@ -40,7 +41,7 @@ def babble(clips: pd.DataFrame, root: Path, seed: int) -> np.ndarray:
         samples[::-1] / _level(samples) for _, rows in drawn.groupby("file") for samples in _load(rows, root)
     ]
     order = np.random.default_rng(seed).permutation(len(talk)).reshape(TALKERS, -1)
-    length = BABBLE_SECONDS * audio.SAMPLE_RATE
+    length = BABBLE_SECONDS * SAMPLE_RATE
     return np.sum([np.resize(np.concatenate([talk[turn] for turn in turns]), length) for turns in order], 0)
 
 
@@ -75,8 +76,8 @@ def interfered(
 
 def _load(rows: pd.DataFrame, root: Path) -> list[np.ndarray]:
     """The clips of one file."""
-    samples = audio.load(root / rows["file"].iloc[0])
-    return [audio.cut(samples, start, end) for start, end in zip(rows["start"], rows["end"], strict=True)]
+    samples = decoding.load(root / rows["file"].iloc[0])
+    return [cut(samples, start, end) for start, end in zip(rows["start"], rows["end"], strict=True)]
 
 
 def _level(samples: np.ndarray) -> float:

@@ -1,1 +1,1 @@
-"""The two tasks behind one interface, and their model bundles."""
+"""The task contract, each task, and their model bundles."""

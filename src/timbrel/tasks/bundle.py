@@ -3,21 +3,24 @@
 import io
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Generic
 
 import numpy as np
 import pandas as pd
 
-from timbrel.corpus.manifest import ATTRIBUTES
-from timbrel.errors import BundleError
+from timbrel.corpus.manifest import is_labelled
 from timbrel.features.catalogue import front_end
 from timbrel.features.extraction import clip_hashes
-from timbrel.files import hash_bytes, hash_json, read_json, write_json
-from timbrel.progress import note
-from timbrel.tasks.interface import Model, get_task
+from timbrel.support.errors import BundleError
+from timbrel.support.files import hash_bytes, hash_json, read_json, write_json
+from timbrel.support.progress import note
+from timbrel.support.schema import Record, plain
+from timbrel.tasks.amendments import AMENDED_WITH
+from timbrel.tasks.catalogue import get_task
+from timbrel.tasks.contract import Model, Target, Task, TaskModel
 
 FORMAT_VERSION = 1
 
@@ -36,21 +39,23 @@ class About:
     licences: list[str]
     citation: str
     origin: str
-    """The hash of the model as trained, which enrolling and forgetting leave alone."""
+    """The hash of the model as trained, which amendments leave alone."""
+
+
+STORED_ABOUT = Record(
+    About, plain("task target corpus synthetic scale data_hash settings front_ends licences citation origin")
+)
 
 
 @dataclass(frozen=True)
-class Bundle:
-    model: Model
+class Bundle(Generic[TaskModel]):
+    model: TaskModel
     about: About
     trained_on: Mapping[str, np.ndarray]
-    """By clip, `clip` and `sound` hashes, and for an attribute its `speaker` and `rating`.
-
-    A speaker model also has the names `enrolled`, and the hashes of their `enrolment` files.
-    """
+    """By clip, its `clip` and `sound` hashes, its `speaker` if speakers are held out, and the task's own."""
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path) -> "Bundle[Any]":
         """Opens a bundle's folder, or an MLflow model's folder that holds one."""
         folder = folder / "data" / "bundle" if (folder / "MLmodel").is_file() else folder
         try:
@@ -65,7 +70,10 @@ class Bundle:
                 raise ValueError("its contents do not match their hash")
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise BundleError(f"{folder} is not a whole model bundle ({error}). Export it again.") from None
-        about, arrays = About(**description["about"]), np.load(io.BytesIO(packed), allow_pickle=False)
+        about, arrays = (
+            STORED_ABOUT.read(description["about"]),
+            np.load(io.BytesIO(packed), allow_pickle=False),
+        )
         for name, trained_with in about.front_ends.items():
             if (installed := describe(name)) != trained_with:
                 note(f"The {about.target} model was trained on {trained_with}; here {name} is {installed}.")
@@ -83,22 +91,19 @@ class Bundle:
         return _hash(*self._stored)
 
     @property
-    def roster(self) -> set[str]:
-        """The speakers that it can name; none for an attribute."""
-        return set(getattr(self.model, "roster", ()))
+    def task(self) -> Task[Any, TaskModel]:
+        return get_task(self.about.task)
 
     @property
-    def corpus_speakers(self) -> set[str]:
-        return self.roster - set(self.trained_on.get("enrolled", ()))
+    def target(self) -> Target:
+        return self.task.targets[self.about.target]
 
     def has_heard(self, clips: pd.DataFrame) -> np.ndarray:
-        """Which of `clips` would flatter this model: its training clips and, for attributes, speakers."""
-        heard = clips["sound"].isin(self.trained_on["sound"]) | clip_hashes(clips).isin(
-            self.trained_on["clip"]
-        )
-        heard |= clips["content"].isin(self.trained_on.get("enrolment", ()))
-        if "speaker" in self.trained_on:
-            heard |= clips["speaker"].isin(self.trained_on["speaker"]) & (clips["speaker"] != "")
+        """Which of `clips` would flatter this model: audio that it learnt from, and held-out speakers."""
+        record = self.trained_on
+        heard = clips["sound"].isin(record["sound"]) | clip_hashes(clips).isin(record["clip"])
+        heard |= clips["content"].isin(record.get(AMENDED_WITH, ()))
+        heard |= clips["speaker"].isin(record.get("speaker", ())) & (clips["speaker"] != "")
         return heard.to_numpy()
 
     @cached_property
@@ -106,7 +111,9 @@ class Bundle:
         config, weights = self.model.state()
         arrays = {f"model/{name}": array for name, array in weights.items()}
         arrays |= {f"trained_on/{name}": array for name, array in self.trained_on.items()}
-        return {"format": FORMAT_VERSION, "about": asdict(self.about), "model": config}, _pack(arrays)
+        return {"format": FORMAT_VERSION, "about": STORED_ABOUT.write(self.about), "model": config}, _pack(
+            arrays
+        )
 
 
 def stored_hash(folder: Path) -> str:
@@ -123,12 +130,13 @@ def describe(view: str) -> dict[str, Any]:
     return json.loads(json.dumps(front_end(view).describe()))
 
 
-def training_record(clips: pd.DataFrame, target: str) -> dict[str, np.ndarray]:
+def training_record(task: Task[Any, Any], clips: pd.DataFrame, target: str) -> dict[str, np.ndarray]:
+    clips = clips[is_labelled(clips, task.targets[target].label)]
     columns = {"clip": clip_hashes(clips), "sound": clips["sound"]}
+    if task.requirements.holds_out == "speakers":
+        columns["speaker"] = clips["speaker"]
     record = {name: column.to_numpy(str) for name, column in columns.items()}
-    if target in ATTRIBUTES:
-        record |= {"speaker": clips["speaker"].to_numpy(str), "rating": clips[target].to_numpy(np.float32)}
-    return record
+    return record | task.training_record(clips, target)
 
 
 def _pack(arrays: Mapping[str, np.ndarray]) -> bytes:

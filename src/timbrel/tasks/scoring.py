@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from timbrel import audio
-from timbrel.features.extraction import compute, extract
+from timbrel.audio import decoding
+from timbrel.audio.samples import SAMPLE_RATE, cut, is_silent, require_length
+from timbrel.features.computing import compute
+from timbrel.features.extraction import extract
 from timbrel.features.feature_set import FeatureSet
-from timbrel.tasks.interface import Model
+from timbrel.tasks.contract import Model
 
 WINDOW_SECONDS = 15
 """Audio of two windows or more is scored window by window and averaged."""
@@ -26,7 +28,7 @@ def views_of(models: Mapping[str, Model]) -> list[str]:
 
 def windows(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """Consecutive windows of a stream; the last one takes the remainder, so none is a stub."""
-    length = WINDOW_SECONDS * audio.SAMPLE_RATE
+    length = WINDOW_SECONDS * SAMPLE_RATE
     held, size = [np.zeros(0, np.float32)], 0
     for block in blocks:
         held.append(block)
@@ -49,8 +51,8 @@ def score_stream(models: Mapping[str, Model], blocks: Iterable[np.ndarray]) -> S
     scored: list[Scores] = []
     weights = []
     for window in windows(blocks):
-        audio.require_length(window)
-        silent = audio.is_silent(window)
+        require_length(window)
+        silent = is_silent(window)
         if not (silent and scored):
             scored.append(score_clip(models, window))
             weights.append(0 if silent else len(window))
@@ -73,8 +75,8 @@ def predict_clips(models: Mapping[str, Model], clips: pd.DataFrame, root: Path, 
         scores = {target: model.scores(features) for target, model in models.items()}
         parts.append(pd.DataFrame(decide(models, scores), batch.index))
     for file, segments in clips[is_long].groupby("file"):
-        samples = audio.load(root / str(file))
+        samples = decoding.load(root / str(file))
         for row, start, end in segments[["start", "end"]].itertuples():
-            scores = score_stream(models, [audio.cut(samples, start, end)])
+            scores = score_stream(models, [cut(samples, start, end)])
             parts.append(pd.DataFrame(decide(models, scores), [row]))
     return pd.concat(parts).loc[clips.index]

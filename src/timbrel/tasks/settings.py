@@ -1,11 +1,12 @@
-"""What the pipeline asks of either task's `model` and `search` sections, without importing a model."""
+"""A task's section of `params.yaml`, as far as all tasks share it."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Generic, Self, TypeVar
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, Tag, ValidationError, model_validator
 
-from timbrel.settings import Settings
+from timbrel.corpus.settings import DataSettings
+from timbrel.support.settings import Settings, not_a_setting, reason_for
 
 
 class ModelSettings(Settings):
@@ -16,6 +17,10 @@ class ModelSettings(Settings):
     def noise_folders(self) -> list[str]:
         """Folders of recordings, outside the corpus, that training mixes in."""
         return []
+
+    def without_folders(self) -> Self:
+        """For a machine that has none of them."""
+        return self
 
 
 class Range(Settings):
@@ -50,3 +55,60 @@ class SearchSettings(Settings):
     """Stop a trial whose dev score is below the median of earlier trials at the same step."""
     space: dict[str, Dimension] = Field(default_factory=dict)
     """For each `model` setting to vary, a list of choices or `{low, high, log}`."""
+
+
+Model = TypeVar("Model", bound=ModelSettings)
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+
+
+class GateSettings(Settings):
+    confidence: float = Field(0.95, ge=0.5, lt=1)
+    """How sure the paired bootstrap must be that the challenger is better."""
+    margin: float = Field(0.05, ge=0)
+    """How far one emotion may fall, beyond its noise: in accuracy, or RMSE over the ratings' deviation."""
+    floor: float | None = Field(None, ge=-1, le=1)
+    """The lowest test CCC or accuracy (from 0 to 1) that may be promoted."""
+
+
+class TaskParams(Settings, Generic[Model]):
+    corpus: str = Field(min_length=1)
+    """The corpus folder."""
+    name: Name | None = None
+    """The corpus's name in the registry and in `splits/`. By default it comes from the folder's path."""
+    data: DataSettings = DataSettings()
+    model: Model = Field({})  # type: ignore[assignment]
+    search: SearchSettings = SearchSettings()
+    gate: GateSettings = GateSettings()
+
+    def start(self) -> Model:
+        """The settings of the first trial."""
+        return self.model
+
+    def space(self) -> dict[str, Dimension]:
+        return self.search.space
+
+    def views(self) -> list[str]:
+        """Every feature view that some trial may read."""
+        variants = [self.start()]
+        for path, dimension in self.space().items() if self.search.trials > 1 else ():
+            # One variant for each distinct set of views keeps the product of the dimensions small.
+            changed = (variant.changed({path: value}) for variant in variants for value in _ends(dimension))
+            variants = list({tuple(model.views()): model for model in [*variants, *changed]}.values())
+        return sorted({view for variant in variants for view in variant.views()})
+
+    @model_validator(mode="after")
+    def _space_fits_the_model(self) -> Self:
+        for path, dimension in self.search.space.items():
+            if path not in self.model.flat():
+                raise ValueError(f"search.space.{path} {not_a_setting(path, list(self.model.flat()))}")
+            for value in _ends(dimension):
+                try:
+                    self.model.changed({path: value})
+                except ValidationError as error:
+                    reason = reason_for(error.errors()[0])
+                    raise ValueError(f"search.space.{path} includes {value!r}: {reason}") from None
+        return self
+
+
+def _ends(dimension: Dimension) -> list[Any]:
+    return [dimension.low, dimension.high] if isinstance(dimension, Range) else dimension

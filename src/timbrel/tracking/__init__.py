@@ -1,1 +1,1 @@
-"""Runs, the registry and the promotion gate, on MLflow."""
+"""Runs and their artifacts, on MLflow."""

@@ -1,19 +1,20 @@
 """Opening MLflow: SQLite in the project, unless `MLFLOW_TRACKING_URI` names another store."""
 
 import logging
-import os
+import shutil
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from filelock import FileLock
 
-from timbrel.errors import RegistryError
-from timbrel.files import atomic, sqlite_url
-from timbrel.project import Project
-from timbrel.services import unavailable
+from timbrel.project.layout import Project
+from timbrel.support.errors import RegistryError
+from timbrel.support.files import atomic, hash_file, sqlite_url
+from timbrel.support.services import TRACKING_VARIABLE, shared_uri, unavailable
 
-VARIABLE = "MLFLOW_TRACKING_URI"
 PROBLEMS = {
     "INTERNAL_ERROR": "does not answer, or cannot reach its database",
     "TEMPORARILY_UNAVAILABLE": "cannot reach its database",
@@ -22,10 +23,6 @@ PROBLEMS = {
     "CUSTOMER_UNAUTHORIZED": "refuses the login",
     "PERMISSION_DENIED": "refuses this user",
 }
-
-
-def shared_uri() -> str | None:
-    return os.environ.get(VARIABLE) or None
 
 
 def tracking_uri(project: Project) -> str:
@@ -40,6 +37,26 @@ def tracking_uri(project: Project) -> str:
                 with atomic(database) as scratch:
                     _client(sqlite_url(scratch))._tracking_client.store.engine.dispose()
     return sqlite_url(database)
+
+
+def upgrade_store(project: Project) -> Iterator[str]:
+    """Bring the project's own database up to the installed MLflow. A shared one is its administrator's."""
+    database = project.home / "mlflow.db"
+    if not database.exists():
+        return
+    try:
+        _client(sqlite_url(database))
+    except RegistryError:
+        # A migration that fails halfway leaves a database unusable, so it runs on a copy.
+        backup = database.with_name(f"{database.name}.{hash_file(database)[:8]}.backup")
+        with lock(project, "create"), atomic(database) as scratch:
+            shutil.copyfile(database, scratch)
+            command = [sys.executable, "-m", "mlflow", "db", "upgrade", sqlite_url(scratch)]
+            if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+                cause = done.stderr.strip().rpartition("\n")[2]
+                raise RegistryError(f"MLflow cannot migrate mlflow.db, so it is unchanged: {cause}") from None
+            shutil.copyfile(database, backup)
+        yield f"Migrated mlflow.db to this version of MLflow. The earlier one is {backup.name}."
 
 
 def connect(project: Project) -> Any:
@@ -88,7 +105,7 @@ def explained() -> Iterator[None]:
         code, uri = getattr(error, "error_code", "INTERNAL_ERROR"), shared_uri()
         if not uri or code not in PROBLEMS:
             raise
-        raise unavailable("The MLflow server", VARIABLE, uri, PROBLEMS[code]) from None
+        raise unavailable("The MLflow server", TRACKING_VARIABLE, uri, PROBLEMS[code]) from None
 
 
 def _client(uri: str) -> Any:
@@ -103,6 +120,6 @@ def _client(uri: str) -> Any:
         if "out-of-date database schema" not in str(error):
             raise
         raise RegistryError(
-            "The MLflow database is from another version of MLflow. Back it up, then run "
-            "`mlflow db upgrade sqlite:///mlflow.db`, or the same with your database's address."
+            "The MLflow database is from another version of MLflow. Run `timbrel upgrade` for a "
+            "project's own. Back up a shared one, and run `mlflow db upgrade` with its address."
         ) from None

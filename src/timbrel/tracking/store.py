@@ -10,12 +10,13 @@ from pathlib import Path
 from threading import Event, Thread
 from typing import Any
 
-from timbrel.errors import ServiceError
-from timbrel.progress import note
-from timbrel.project import Project
-from timbrel.records import FORMAT_VERSION, RunRecord
+from timbrel.project.layout import Project
+from timbrel.support.errors import ServiceError
+from timbrel.support.progress import note
+from timbrel.support.records import FORMAT_VERSION, RunRecord
+from timbrel.support.services import shared_uri
 from timbrel.tracking.artifacts import ARTIFACT_ROOT
-from timbrel.tracking.connection import connect, lock, shared_uri, unless_it_exists
+from timbrel.tracking.connection import connect, lock, unless_it_exists
 from timbrel.tracking.liveness import (
     HEARTBEAT,
     SECONDS_BETWEEN_HEARTBEATS,

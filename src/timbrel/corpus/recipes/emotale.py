@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from timbrel.corpus.manifest import ATTRIBUTES, CorpusInfo
+from timbrel.corpus.columns import RATINGS
+from timbrel.corpus.manifest import CorpusInfo
 from timbrel.corpus.recipes.recipe import Recipe, parse_names
-from timbrel.errors import CorpusError
+from timbrel.support.errors import CorpusError
 
 EMOTIONS = {"A": "angry", "B": "bored", "H": "happy", "N": "neutral", "S": "sad"}
 # A sentence and its translation share an id, so that neither is tested on after training on the other.
@@ -21,7 +22,7 @@ def read(root: Path, files: list[str]) -> pd.DataFrame | None:
         names = rows["file"].str.rpartition("/")[2]
         try:
             ratings = pd.read_csv(table, index_col="file")
-            for attribute in ATTRIBUTES:
+            for attribute in RATINGS:
                 listeners = ratings[[f"a{listener}_{attribute[0].upper()}" for listener in (1, 2, 3)]]
                 rows[attribute] = names.map(listeners.astype(float).mean(axis=1)).astype(str)
         except (KeyError, ValueError, pd.errors.InvalidIndexError) as error:

@@ -8,7 +8,7 @@ import pandas as pd
 from timbrel.corpus.manifest import CorpusInfo
 from timbrel.corpus.recipes.recipe import Recipe, numbered_lines
 from timbrel.corpus.table import read_table
-from timbrel.errors import CorpusError
+from timbrel.support.errors import CorpusError
 
 EMOTIONS = {
     "A": "angry",

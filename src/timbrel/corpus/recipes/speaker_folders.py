@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from timbrel.corpus.labels import EMOTIONS, SPLIT_NAMES, fold, vocabulary
+from timbrel.corpus.labels import EMOTIONS, SPLIT_NAMES, comparable, vocabulary
 from timbrel.corpus.manifest import CorpusInfo
 from timbrel.corpus.recipes.recipe import Recipe
 
@@ -17,7 +17,7 @@ def read(root: Path, files: list[str]) -> pd.DataFrame | None:
     levels = pd.DataFrame(folders, dtype=str).fillna("").iloc[:, len(posixpath.commonprefix(folders)) :]
     columns: dict[str, pd.Series] = {}
     for _, level in levels.items():
-        names = set(map(fold, level.unique())) - {""}
+        names = set(map(comparable, level.unique())) - {""}
         kinds = {"split": SPLIT_NAMES, "emotion": EMOTIONS}
         kind = next((kind for kind in kinds if names <= vocabulary(kinds[kind]).keys()), "speaker")
         columns.setdefault(kind, level)

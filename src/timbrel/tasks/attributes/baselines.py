@@ -6,7 +6,7 @@ import numpy as np
 
 from timbrel.tasks.attributes.examples import Examples, scaled
 from timbrel.tasks.attributes.settings import PAPER, AttributeSettings
-from timbrel.tasks.interface import Dataset
+from timbrel.tasks.dataset import Dataset
 
 Regressor = Callable[[np.ndarray], np.ndarray]
 

@@ -1,11 +1,13 @@
 """Scores of predicted ratings: overall with an interval, by speaker, and beside the baselines."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from timbrel.metrics import ccc, pearson, resamples, rmse
+from timbrel.metrics.bootstrap import resamples
+from timbrel.metrics.scores import ccc, pearson, rmse
 from timbrel.tasks.attributes.baselines import baseline_predictions
 from timbrel.tasks.attributes.examples import (
     in_id_order,
@@ -16,7 +18,9 @@ from timbrel.tasks.attributes.examples import (
 )
 from timbrel.tasks.attributes.settings import AttributeSettings
 from timbrel.tasks.attributes.training import cross_validate, train
-from timbrel.tasks.interface import Dataset, Evaluation, Model
+from timbrel.tasks.contract import Model
+from timbrel.tasks.dataset import Dataset
+from timbrel.tasks.results import Evaluation, TargetScores
 
 MEASURES = {"ccc": ccc, "pearson": pearson, "rmse": rmse}
 INTERVAL = (0.025, 0.975)
@@ -38,21 +42,27 @@ def evaluate(
         "by_speaker": by_speaker(test.clips, predictions),
         "baselines": _baselines(in_id_order(development), test, settings),
     }
-    metrics = _metrics("test", tables["scores"])
+    targets = {
+        str(row["attribute"]): TargetScores(row["ccc"], _metrics("test", row))
+        for row in tables["scores"].to_dict("records")
+    }
+    metrics = _mean("test", tables["scores"])
     for system, rows in tables["baselines"].groupby("system"):
         metrics[f"test_{system}_ccc_mean"] = rows["ccc"].mean()
     folds = max(chosen.evaluation_folds or 0 for chosen in settings.values())
     if folds and len(speaker_folds(development.clips, folds)) > 1:
 
-        def refit(part: Dataset) -> dict[str, Model]:
+        def refit(part: Dataset) -> Mapping[str, Model]:
             trainable = {name: settings[name] for name in rated_attributes(part.clips) if name in settings}
             return train(part, trainable, seed, lambda *_: None)
 
         tables["cross_validation"] = scores(
             development.clips, cross_validate(development, folds, refit), seed
         )
-        metrics |= _metrics("dev_cross_validated", tables["cross_validation"])
-    return Evaluation(metrics, tables)
+        metrics |= _mean("dev_cross_validated", tables["cross_validation"])
+        for row in tables["cross_validation"].to_dict("records"):
+            metrics |= _metrics("dev_cross_validated", row)
+    return Evaluation(targets, metrics, tables)
 
 
 def scores(clips: pd.DataFrame, predictions: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -108,9 +118,11 @@ def measures(truth: np.ndarray, prediction: np.ndarray) -> dict[str, float]:
     return {name: float(measure(truth, prediction)) for name, measure in MEASURES.items()}
 
 
-def _metrics(prefix: str, table: pd.DataFrame) -> dict[str, float]:
-    metrics = {f"{prefix}_ccc_mean": table["ccc"].mean()} if len(table) else {}
-    for row in table.to_dict("records"):
-        metrics |= {f"{prefix}_{name}_{row['attribute']}": row[name] for name in MEASURES}
-        metrics |= {f"{prefix}_ccc_{row['attribute']}_{end}": row[end] for end in ("low", "high")}
-    return metrics
+def _mean(prefix: str, table: pd.DataFrame) -> dict[str, float]:
+    return {f"{prefix}_ccc_mean": table["ccc"].mean()} if len(table) else {}
+
+
+def _metrics(prefix: str, row: Mapping[Any, Any]) -> dict[str, float]:
+    """Of one attribute's row of `scores`."""
+    metrics = {f"{prefix}_{name}_{row['attribute']}": row[name] for name in MEASURES}
+    return metrics | {f"{prefix}_ccc_{row['attribute']}_{end}": row[end] for end in ("low", "high")}

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from timbrel.corpus.manifest import ATTRIBUTES
-from timbrel.models.functionals import Scaler, relevance
+from timbrel.corpus.columns import RATINGS
+from timbrel.models.functionals import TrimmedScaler, relevance
 from timbrel.tasks.attributes.settings import AttributeSettings
-from timbrel.tasks.interface import Dataset
+from timbrel.tasks.dataset import Dataset
 
 # More clips than this change the scaler little, and sorting them takes memory.
 SCALER_CLIPS = 16_000
@@ -19,7 +19,7 @@ MOST_EMOTIONS = 10
 
 def rated_attributes(clips: pd.DataFrame) -> list[str]:
     """The attributes with enough ratings for a CCC."""
-    return [attribute for attribute in ATTRIBUTES if clips[attribute].count() >= 2]
+    return [attribute for attribute in RATINGS if clips[attribute].count() >= 2]
 
 
 def spread_over(count: int, most: int) -> np.ndarray:
@@ -41,7 +41,7 @@ def speaker_groups(clips: pd.DataFrame) -> pd.Series:
     return clips["speaker"].where(clips["speaker"] != "", clips["content"])
 
 
-def scaled(dataset: Dataset, views: list[str], scaler: Scaler) -> np.ndarray:
+def scaled(dataset: Dataset, views: list[str], scaler: TrimmedScaler) -> np.ndarray:
     """`[views x clips, features]`. Half precision is ample within ten deviations, and halves the memory."""
     inputs = np.empty((len(views), len(dataset.clips), len(scaler.mean)), np.float16)
     for view, part in zip(views, inputs, strict=True):
@@ -49,11 +49,11 @@ def scaled(dataset: Dataset, views: list[str], scaler: Scaler) -> np.ndarray:
     return inputs.reshape(-1, len(scaler.mean))
 
 
-def fit_scaler(dataset: Dataset, settings: AttributeSettings) -> Scaler:
+def fit_scaler(dataset: Dataset, settings: AttributeSettings) -> TrimmedScaler:
     values, rows = _rows(dataset, settings.front_end)
     sample = spread_over(len(rows), SCALER_CLIPS)
     values, clips = values[rows[sample]], dataset.clips.iloc[sample]
-    scaler = Scaler.fit(values, settings.outliers)
+    scaler = TrimmedScaler.fit(values, settings.outliers)
     count = max(FEWEST_FEATURES, round(len(rows) * (settings.features_per_clip or values.shape[1])))
     if count >= values.shape[1]:
         return scaler
@@ -64,7 +64,7 @@ def fit_scaler(dataset: Dataset, settings: AttributeSettings) -> Scaler:
 
 @dataclass(frozen=True)
 class Examples:
-    scaler: Scaler
+    scaler: TrimmedScaler
     inputs: np.ndarray
     """The clips as recorded, and then again at each other speed."""
     clips: pd.DataFrame

@@ -1,7 +1,7 @@
 """One stack of networks for several attributes. Trials, final fits and studies all train through here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from timbrel.models.dense import Design
 from timbrel.models.dense_losses import ccc_loss
-from timbrel.models.dense_training import Recipe, Training
+from timbrel.models.dense_training import Schedule, Training
 from timbrel.tasks.attributes.examples import Examples, spread_over
 from timbrel.tasks.attributes.model import AttributeModel, RatingScale
 from timbrel.tasks.attributes.settings import AttributeSettings
@@ -54,14 +54,10 @@ class Fit:
         self.calibration_inputs = examples.inputs[self.calibration_rows]
         watch = None if held_out is None else np.concatenate([self.calibration_inputs, held_out])
 
-        written = settings.model_dump() | {"inputs": examples.inputs.shape[1], "outputs": targets.shape[2]}
-        design, recipe = (
-            {field.name: written[field.name] for field in fields(kind) if field.name in written}
-            for kind in (Design, Recipe)
-        )
+        design = _design(settings, inputs=examples.inputs.shape[1], outputs=targets.shape[2])
         loss = partial(_loss, rating_outputs, settings.emotion_weight)
         self.training = Training(
-            Design(**design), Recipe(**recipe), loss, examples.inputs, targets, seeds, watch, check_every
+            design, _schedule(settings), loss, examples.inputs, targets, seeds, watch, check_every
         )
 
     def __iter__(self) -> Iterator[Checkpoint]:
@@ -99,6 +95,32 @@ class Fit:
         slope = stretch * float(ratings.std(ddof=0)) / spread
         offset = float(ratings.mean()) - slope * centre
         return RatingScale(slope, offset, float(ratings.min()), float(ratings.max()))
+
+
+def _design(settings: AttributeSettings, inputs: int, outputs: int) -> Design:
+    return Design(
+        inputs=inputs,
+        outputs=outputs,
+        depth=settings.depth,
+        width=settings.width,
+        activation=settings.activation,
+        normalisation=settings.normalisation,
+        residual=settings.residual,
+        batch_norm_momentum=settings.batch_norm_momentum,
+        input_dropout=settings.input_dropout,
+        dropout=settings.dropout,
+    )
+
+
+def _schedule(settings: AttributeSettings) -> Schedule:
+    return Schedule(
+        epochs=settings.epochs,
+        stop_epoch=settings.stop_epoch,
+        batch_size=settings.batch_size,
+        learning_rate=settings.learning_rate,
+        max_norm=settings.max_norm,
+        precision=settings.precision,
+    )
 
 
 def _loss(ratings: int, emotion_weight: float, outputs: Tensor, targets: Tensor) -> Tensor:

@@ -1,17 +1,17 @@
 """One attribute's model: a scaler, an ensemble of networks, and the way back to the corpus's scale."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from timbrel.errors import BundleError
 from timbrel.features.feature_set import FeatureSet
-from timbrel.models.dense import Design, Networks
-from timbrel.models.functionals import Scaler
-
-SCALER_ARRAYS = ("columns", "mean", "gain")
+from timbrel.models.dense import Networks
+from timbrel.models.functionals import TrimmedScaler
+from timbrel.support.errors import BundleError
+from timbrel.support.schema import Record, plain
+from timbrel.tasks.network_formats import DESIGN
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,14 @@ class RatingScale:
         return (self.offset + self.slope * outputs.astype(float)).clip(self.lowest, self.highest)
 
 
+STORED_SCALE = Record(RatingScale, plain("slope offset lowest highest"))
+
+
 @dataclass(frozen=True)
 class AttributeModel:
     attribute: str
     front_end: str
-    scaler: Scaler
+    scaler: TrimmedScaler
     networks: Networks
     """With one output each."""
     scale: RatingScale
@@ -57,19 +60,20 @@ class AttributeModel:
             "attribute": self.attribute,
             "front_end": self.front_end,
             "outliers": self.scaler.outliers,
-            "design": asdict(self.networks.design),
-            "scale": asdict(self.scale),
+            "design": DESIGN.write(self.networks.design),
+            "scale": STORED_SCALE.write(self.scale),
         }
-        return config, self.networks.arrays() | {name: getattr(self.scaler, name) for name in SCALER_ARRAYS}
+        scaler = {"columns": self.scaler.columns, "mean": self.scaler.mean, "gain": self.scaler.gain}
+        return config, self.networks.arrays() | scaler
 
     @classmethod
     def restore(cls, config: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         weights = dict(arrays)
-        columns, mean, gain = (weights.pop(name) for name in SCALER_ARRAYS)
+        columns, mean, gain = (weights.pop(name) for name in ("columns", "mean", "gain"))
         return cls(
             config["attribute"],
             config["front_end"],
-            Scaler(columns, mean, gain, config["outliers"]),
-            Networks.from_arrays(Design(**config["design"]), weights),
-            RatingScale(**config["scale"]),
+            TrimmedScaler(columns, mean, gain, config["outliers"]),
+            Networks.from_arrays(DESIGN.read(config["design"]), weights),
+            STORED_SCALE.read(config["scale"]),
         )

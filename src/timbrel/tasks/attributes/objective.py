@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from timbrel.metrics import ccc
+from timbrel.metrics.scores import ccc
 from timbrel.tasks.attributes.examples import Examples, in_id_order, rated_attributes, scaled, speaker_folds
 from timbrel.tasks.attributes.fitting import Fit
 from timbrel.tasks.attributes.settings import AttributeSettings
-from timbrel.tasks.interface import SCORE, Callback, Dataset, TrialResult
+from timbrel.tasks.dataset import Dataset
+from timbrel.tasks.results import SCORE, Callback, TrialResult
 
 # Above this, the dev split alone gives a stable choice, and folds would only multiply the time.
 SMALL_CORPUS = 3000
@@ -22,7 +23,7 @@ CACHE_BYTES = 2**30
 
 
 @dataclass(frozen=True)
-class Fold:
+class ValidationFold:
     examples: Examples
     attributes: list[str]
     """Those that its training clips have ratings for."""
@@ -43,7 +44,7 @@ class Objective:
     def __init__(self, development: Dataset, seed: int) -> None:
         self.development, self.seed = in_id_order(development), seed
         self.attributes = rated_attributes(development.clips)
-        self._folds: dict[object, list[Fold]] = {}
+        self._folds: dict[object, list[ValidationFold]] = {}
 
     def __call__(self, settings: AttributeSettings, callback: Callback) -> TrialResult:
         folds = self.folds(settings)
@@ -74,7 +75,7 @@ class Objective:
                 break
         return _result({attribute: _best(history) for attribute, history in checks.items()}, settings)
 
-    def folds(self, settings: AttributeSettings) -> list[Fold]:
+    def folds(self, settings: AttributeSettings) -> list[ValidationFold]:
         key = Examples.key(settings), settings.search_folds
         if key not in self._folds:
             kept = sum(fold.examples.inputs.nbytes for each in self._folds.values() for fold in each)
@@ -89,10 +90,12 @@ class Objective:
         usable = [mask for mask in masks if rated_attributes(clips[~mask])]
         return usable or [(clips["split"] == "dev").to_numpy()]
 
-    def _fold(self, mask: np.ndarray, settings: AttributeSettings) -> Fold:
+    def _fold(self, mask: np.ndarray, settings: AttributeSettings) -> ValidationFold:
         examples = Examples.of(self.development.where(~mask), settings)
         held_out = scaled(self.development.where(mask), [settings.front_end], examples.scaler)
-        return Fold(examples, rated_attributes(examples.clips), held_out, self.development.clips[mask])
+        return ValidationFold(
+            examples, rated_attributes(examples.clips), held_out, self.development.clips[mask]
+        )
 
 
 def _check(epoch: int, ratings: pd.Series, predicted: pd.Series, settings: AttributeSettings) -> Check:

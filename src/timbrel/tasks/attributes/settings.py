@@ -1,10 +1,11 @@
 """The attribute networks: `tasks.attributes.model`."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
-from timbrel.tasks.settings import ModelSettings
+from timbrel.features.catalogue import require_output
+from timbrel.tasks.settings import Dimension, ModelSettings, TaskParams
 
 SPEEDS = (0.9, 1.1)
 
@@ -91,3 +92,27 @@ class AttributeSettings(ModelSettings):
     def views(self) -> list[str]:
         speeds = SPEEDS if self.speed_perturbation else ()
         return [self.front_end, *(f"{self.front_end}@{speed}" for speed in speeds)]
+
+
+class AttributeParams(TaskParams[AttributeSettings]):
+    features: list[str] = Field(["is13"], min_length=1)
+    """The front ends. Given several, the search chooses among them for each attribute."""
+
+    def start(self) -> AttributeSettings:
+        return self.model.changed({"front_end": self.features[0]})
+
+    def space(self) -> dict[str, Dimension]:
+        return self.search.space | ({"front_end": self.features} if len(self.features) > 1 else {})
+
+    @field_validator("features")
+    @classmethod
+    def _one_vector_each(cls, features: list[str]) -> list[str]:
+        for name in features:
+            require_output(name, "vector")
+        return features
+
+    @model_validator(mode="after")
+    def _front_end_comes_from_features(self) -> Self:
+        if "front_end" in self.model.model_fields_set | set(self.search.space):
+            raise ValueError("front ends are set by `features`, not by `front_end`")
+        return self

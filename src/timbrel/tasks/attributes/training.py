@@ -6,17 +6,19 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import pandas as pd
 
-from timbrel.progress import track
+from timbrel.support.progress import track
 from timbrel.tasks.attributes.examples import Examples, rated_attributes, speaker_folds
 from timbrel.tasks.attributes.fitting import Fit
 from timbrel.tasks.attributes.model import AttributeModel
 from timbrel.tasks.attributes.settings import AttributeSettings
-from timbrel.tasks.interface import Callback, Dataset, Model
+from timbrel.tasks.contract import Model
+from timbrel.tasks.dataset import Dataset
+from timbrel.tasks.results import Callback
 
 
 def train(
     development: Dataset, settings: Mapping[str, AttributeSettings], seed: int, callback: Callback
-) -> dict[str, Model]:
+) -> dict[str, AttributeModel]:
     """Attributes whose settings make the same networks share one stack."""
     stacks = defaultdict[AttributeSettings, list[str]](list)
     for attribute, chosen in settings.items():

@@ -7,18 +7,25 @@ from typing import Self
 
 import numpy as np
 
-from timbrel.errors import TrainingError
+from timbrel.audio.noise_bank import NoiseBank
+from timbrel.audio.spectra import could_be_speech
 from timbrel.models.fusion import Fusion, Trials
 from timbrel.models.gallery import Gallery
-from timbrel.models.noise_bank import NoiseBank
-from timbrel.models.open_set import Strangers
-from timbrel.models.spectra import could_be_speech
-from timbrel.models.supervectors import Background
-from timbrel.progress import track
-from timbrel.tasks.speaker.folds import CROWD, Fold, Tried, held_out_strangers, make_folds, try_fold
-from timbrel.tasks.speaker.listening import Heard, Voices, fit_backgrounds
+from timbrel.models.open_set import ImpostorScores
+from timbrel.support.errors import TrainingError
+from timbrel.support.progress import track
+from timbrel.tasks.speaker.embeddings import BaumWelchStatistics, EmbeddingExtractor, fit_backgrounds
+from timbrel.tasks.speaker.folds import (
+    CROWD,
+    CalibrationFold,
+    FoldTrials,
+    held_out_impostors,
+    make_folds,
+    try_fold,
+)
 from timbrel.tasks.speaker.settings import SpeakerSettings
-from timbrel.tasks.speaker.workshop import Clips, Report, Workshop, relu_network
+from timbrel.tasks.speaker.streams import Ubm
+from timbrel.tasks.speaker.training_set import Clips, EpochCallback, TrainingSet, relu_network
 
 CLIPS_PER_BATCH = 1024
 NO_VOICE_SCORE = -30.0
@@ -26,29 +33,32 @@ NO_VOICE_SCORE = -30.0
 
 @dataclass(frozen=True)
 class AdaptedCascade:
-    backgrounds: list[Background]
-    voices: Voices
+    backgrounds: list[Ubm]
+    extractor: EmbeddingExtractor
     gallery: Gallery
     fusion: Fusion
-    strangers: Strangers
+    impostors: ImpostorScores
 
     def scores(self, clips: Clips) -> np.ndarray:
         scores = []
         for first in range(0, len(clips), CLIPS_PER_BATCH):
-            heard = Heard.of(self.backgrounds, clips[first : first + CLIPS_PER_BATCH])
-            evidence, conditions = self.gallery.evidence(self.voices.embed(heard)), heard.conditions[:, 0]
-            scores.append(_gated(self.fusion.scores(evidence, conditions).mean(0), conditions))
+            statistics = BaumWelchStatistics.of(self.backgrounds, clips[first : first + CLIPS_PER_BATCH])
+            evidence, quality = (
+                self.gallery.evidence(self.extractor.embed(statistics)),
+                statistics.quality[:, 0],
+            )
+            scores.append(_gated(self.fusion.scores(evidence, quality).mean(0), quality))
         return np.concatenate(scores)
 
     def keeping(self, speakers: Sequence[int]) -> Self:
         return replace(self, gallery=self.gallery.keeping(speakers))
 
     def adding(self, clips: Clips) -> Self:
-        heard = Heard.of(self.backgrounds, clips)
-        speech = could_be_speech(heard.conditions[:, 0])
+        statistics = BaumWelchStatistics.of(self.backgrounds, clips)
+        speech = could_be_speech(statistics.quality[:, 0])
         if not speech.any():
             raise TrainingError("These recordings hold only silence or steady noise. Enrol from speech.")
-        return replace(self, gallery=self.gallery.adding(self.voices.embed(heard, speech)))
+        return replace(self, gallery=self.gallery.adding(self.extractor.embed(statistics, speech)))
 
     def without_network(self) -> Self:
         """The weighted sum alone, to show what the network adds."""
@@ -56,72 +66,81 @@ class AdaptedCascade:
 
 
 @dataclass(frozen=True)
-class _Statistics:
+class _Accumulated:
     """All that a change of relevance leaves alone."""
 
-    training: Heard
-    dev: Heard
-    folds: list[tuple[Fold, Heard]]
+    training: BaumWelchStatistics
+    dev: BaumWelchStatistics
+    folds: list[tuple[CalibrationFold, BaumWelchStatistics]]
 
 
 @dataclass(frozen=True)
 class _Evidence:
     """All that a change of network leaves alone."""
 
-    voices: Voices
+    extractor: EmbeddingExtractor
     gallery: Gallery
-    tried: list[Tried]
+    tried: list[FoldTrials]
     trials: Trials
     linear: Fusion
     dev: tuple[np.ndarray, np.ndarray] | None
-    """Evidence and conditions."""
+    """Evidence and quality."""
 
 
-def fit(workshop: Workshop, settings: SpeakerSettings, report: Report) -> AdaptedCascade:
+def fit(training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallback) -> AdaptedCascade:
     key = settings.mixtures, settings.noise
-    heard = workshop.once("statistics", key, lambda: _listen(workshop, settings))
-    weighed = workshop.once(
-        "evidence", (key, settings.relevance), lambda: _weigh(workshop, heard, settings.relevance)
+    statistics = training_set.cached("statistics", key, lambda: _accumulate(training_set, settings))
+    weighed = training_set.cached(
+        "evidence", (key, settings.relevance), lambda: _weigh(training_set, statistics, settings.relevance)
     )
 
     def report_gated(epoch: int, loss: float, scores: np.ndarray | None) -> None:
-        report(epoch, loss, None if scores is None else _gated(scores, heard.dev.conditions[:, 0]))
+        report(epoch, loss, None if scores is None else _gated(scores, statistics.dev.quality[:, 0]))
 
     design, rate = relu_network(settings, inputs=0, outputs=1), settings.learning_rate
     fusion = weighed.linear.with_networks(
-        weighed.trials, design, rate, workshop.seed, weighed.dev, report_gated
+        weighed.trials, design, rate, training_set.seed, weighed.dev, report_gated
     )
-    strangers = held_out_strangers(weighed.tried, fusion, len(workshop.roster))
+    impostors = held_out_impostors(weighed.tried, fusion, len(training_set.roster))
     return AdaptedCascade(
-        list(heard.training.backgrounds), weighed.voices, weighed.gallery, fusion, strangers
+        list(statistics.training.backgrounds), weighed.extractor, weighed.gallery, fusion, impostors
     )
 
 
-def _listen(workshop: Workshop, settings: SpeakerSettings) -> _Statistics:
-    noise, clips, seed, folds = settings.noise, workshop.clips, workshop.seed, make_folds(workshop)
-    recorded, snr_range = workshop.noise if noise.folder else [], (noise.lowest_snr, noise.highest_snr)
+def _accumulate(training_set: TrainingSet, settings: SpeakerSettings) -> _Accumulated:
+    noise, clips, seed, folds = (
+        settings.noise,
+        training_set.clips,
+        training_set.seed,
+        make_folds(training_set),
+    )
+    recorded, snr_range = training_set.noise if noise.folder else [], (noise.lowest_snr, noise.highest_snr)
     bank = NoiseBank.make(clips, recorded, snr_range, noise.copies, seed)
     teachers = [clips]
-    if len(workshop.roster) < CROWD:
+    if len(training_set.roster) < CROWD:
         teachers += [list(compress(clips, fold.teaching)) for fold in folds]
     backgrounds = [
         model for some in teachers for model in fit_backgrounds(some, settings.mixtures, bank, seed)
     ]
-    training, *by_fold = Heard.of(backgrounds, clips, bank).split(len(teachers))
+    training, *by_fold = BaumWelchStatistics.of(backgrounds, clips, bank).split(len(teachers))
     paired = list(zip(folds, by_fold or [training] * len(folds), strict=True))
-    return _Statistics(training, Heard.of(training.backgrounds, workshop.dev), paired)
+    return _Accumulated(training, BaumWelchStatistics.of(training.backgrounds, training_set.dev), paired)
 
 
-def _weigh(workshop: Workshop, heard: _Statistics, relevance: float) -> _Evidence:
-    folds = track(heard.folds, "speaker folds", unit="fold")
-    tried = [try_fold(workshop, fold, statistics, relevance) for fold, statistics in folds]
+def _weigh(training_set: TrainingSet, statistics: _Accumulated, relevance: float) -> _Evidence:
+    folds = track(statistics.folds, "speaker folds", unit="fold")
+    tried = [try_fold(training_set, fold, statistics, relevance) for fold, statistics in folds]
     trials = Trials.joined([part for fold in tried for part in fold.everything])
-    everything = np.ones(len(workshop.clips), bool)
-    voices = Voices.fit(workshop, heard.training, everything, relevance)
-    gallery = voices.gallery(workshop, heard.training, everything)
-    dev = (gallery.evidence(voices.embed(heard.dev)), heard.dev.conditions[:, 0]) if workshop.dev else None
-    return _Evidence(voices, gallery, tried, trials, Fusion.linear(trials), dev)
+    everything = np.ones(len(training_set.clips), bool)
+    extractor = EmbeddingExtractor.fit(training_set, statistics.training, everything, relevance)
+    gallery = extractor.gallery(training_set, statistics.training, everything)
+    dev = (
+        (gallery.evidence(extractor.embed(statistics.dev)), statistics.dev.quality[:, 0])
+        if training_set.dev
+        else None
+    )
+    return _Evidence(extractor, gallery, tried, trials, Fusion.linear(trials), dev)
 
 
-def _gated(log_odds: np.ndarray, conditions: np.ndarray) -> np.ndarray:
-    return np.where(could_be_speech(conditions)[:, None], log_odds, np.float32(NO_VOICE_SCORE))
+def _gated(log_odds: np.ndarray, quality: np.ndarray) -> np.ndarray:
+    return np.where(could_be_speech(quality)[:, None], log_odds, np.float32(NO_VOICE_SCORE))

@@ -5,17 +5,18 @@ import re
 import numpy as np
 import pandas as pd
 
-from timbrel.corpus.manifest import UNKNOWN_SPEAKER
-from timbrel.errors import TrainingError
-from timbrel.models.open_set import equal_error_rate, named_at, top_k_accuracy
-from timbrel.progress import note
-from timbrel.tasks.interface import Dataset, Evaluation
+from timbrel.corpus.columns import UNKNOWN_SPEAKER
+from timbrel.metrics.identification import equal_error_rate, named_at, top_k_accuracy
+from timbrel.support.errors import TrainingError
+from timbrel.support.progress import note
+from timbrel.tasks.dataset import Dataset
+from timbrel.tasks.results import Evaluation, TargetScores
 from timbrel.tasks.speaker.adapted_cascade import AdaptedCascade
 from timbrel.tasks.speaker.folds import stand_ins
 from timbrel.tasks.speaker.model import SpeakerModel
-from timbrel.tasks.speaker.settings import BASELINE_SYSTEM, SpeakerSettings, view_of
+from timbrel.tasks.speaker.settings import BASELINE_SYSTEM, TARGET, SpeakerSettings, view_of
 from timbrel.tasks.speaker.systems import fit_identifier
-from timbrel.tasks.speaker.workshop import Identifier, Workshop, frames_of
+from timbrel.tasks.speaker.training_set import Identifier, TrainingSet, frames_of
 
 
 def columns_of(roster: list[str], clips: pd.DataFrame) -> np.ndarray:
@@ -80,10 +81,10 @@ def evaluate_model(
         for name, each in others
     }
     if model.system != BASELINE_SYSTEM:
-        workshop = Workshop.of(development, view_of(BASELINE_SYSTEM), seed)
-        baseline = fit_identifier(workshop, SpeakerSettings(system=BASELINE_SYSTEM))
+        training_set = TrainingSet.of(development, view_of(BASELINE_SYSTEM), seed)
+        baseline = fit_identifier(training_set, SpeakerSettings(system=BASELINE_SYSTEM))
         scores = baseline.scores(frames_of(test, view_of(BASELINE_SYSTEM)))
-        systems[BASELINE_SYSTEM] = ranking_metrics(columns_of(workshop.roster, clips), scores)
+        systems[BASELINE_SYSTEM] = ranking_metrics(columns_of(training_set.roster, clips), scores)
 
     metrics = own | emotion_metrics(clips, correct) | _among_strangers(development, test, settings, seed)
     metrics["named_correctly"] = float((predictions["speaker"].to_numpy() == truth).mean())
@@ -93,7 +94,8 @@ def evaluate_model(
         "confusion": pairs.groupby(["speaker", "predicted"]).size().rename("clips").reset_index(),
         "baselines": pd.DataFrame(systems).T.rename_axis("system").reset_index(),
     }
-    return Evaluation({f"test_{name}": value for name, value in metrics.items()}, tables)
+    named = {f"test_{name}": value for name, value in metrics.items()}
+    return Evaluation({TARGET: TargetScores(metrics["accuracy"], named)}, tables=tables)
 
 
 def _among_strangers(

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from timbrel.errors import TrainingError
 from timbrel.models.fusion import NOBODY, Fusion, Trials
 from timbrel.models.gallery import Gallery
-from timbrel.models.open_set import Strangers
-from timbrel.tasks.speaker.listening import Heard, Voices
-from timbrel.tasks.speaker.workshop import Workshop
+from timbrel.models.open_set import ImpostorScores
+from timbrel.support.errors import TrainingError
+from timbrel.tasks.speaker.embeddings import BaumWelchStatistics, EmbeddingExtractor
+from timbrel.tasks.speaker.training_set import TrainingSet
 
 FOLDS = 3
 CLIPS_TRIED = 1000
@@ -28,7 +28,7 @@ its folds do. On a short roster the same step would cost far more names."""
 
 
 @dataclass(frozen=True)
-class Fold:
+class CalibrationFold:
     """Masks over the training clips."""
 
     enrolled: np.ndarray
@@ -38,7 +38,7 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Tried:
+class FoldTrials:
     everything: list[Trials]
     strangers: Trials
     """Clean clips only, so that the threshold does not rest on easy noisy ones."""
@@ -61,50 +61,52 @@ def stand_ins(speakers: pd.Series) -> np.ndarray:
     return names[speaker_folds(len(names)) == FOLDS - 1]
 
 
-def make_folds(workshop: Workshop) -> list[Fold]:
-    speakers, sentence_folds = workshop.speakers, _sentence_folds(workshop)
-    by_speaker = speaker_folds(len(workshop.roster))[speakers]
+def make_folds(training_set: TrainingSet) -> list[CalibrationFold]:
+    speakers, sentence_folds = training_set.speakers, _sentence_folds(training_set)
+    by_speaker = speaker_folds(len(training_set.roster))[speakers]
     folds = []
     for fold in np.unique(by_speaker):
         enrolled, strangers = sentence_folds != fold, by_speaker == fold
         can_spare = len(np.unique(speakers[enrolled & ~strangers])) > 1
-        folds.append(Fold(enrolled, strangers, enrolled & ~strangers if can_spare else enrolled))
+        folds.append(CalibrationFold(enrolled, strangers, enrolled & ~strangers if can_spare else enrolled))
     return folds
 
 
-def try_fold(workshop: Workshop, fold: Fold, heard: Heard, relevance: float) -> Tried:
-    speakers, random = workshop.speakers, np.random.default_rng(workshop.seed)
-    voices = Voices.fit(workshop, heard, fold.teaching, relevance)
-    gallery = voices.gallery(workshop, heard, fold.enrolled)
+def try_fold(
+    training_set: TrainingSet, fold: CalibrationFold, statistics: BaumWelchStatistics, relevance: float
+) -> FoldTrials:
+    speakers, random = training_set.speakers, np.random.default_rng(training_set.seed)
+    extractor = EmbeddingExtractor.fit(training_set, statistics, fold.teaching, relevance)
+    gallery = extractor.gallery(training_set, statistics, fold.enrolled)
 
     def trials(clips: np.ndarray, gallery: Gallery, roster: np.ndarray) -> list[Trials]:
         """One set for each version of the clips."""
         rows = random.permutation(np.flatnonzero(clips))[:CLIPS_TRIED]
         answers = np.where(np.isin(speakers[rows], roster), np.searchsorted(roster, speakers[rows]), NOBODY)
         sets = []
-        for version, conditions in enumerate(heard.conditions[rows].swapaxes(0, 1)):
-            evidence = gallery.evidence(voices.embed(heard, rows, version))
-            sets.append(Trials(evidence, conditions, answers, speakers[rows] % 2).shortlist(CANDIDATES))
+        for version, quality in enumerate(statistics.quality[rows].swapaxes(0, 1)):
+            evidence = gallery.evidence(extractor.embed(statistics, rows, version))
+            sets.append(Trials(evidence, quality, answers, speakers[rows] % 2).shortlist(CANDIDATES))
         return sets
 
-    everyone, rest = np.arange(len(workshop.roster)), np.unique(speakers[~fold.strangers])
+    everyone, rest = np.arange(len(training_set.roster)), np.unique(speakers[~fold.strangers])
     as_strangers = trials(fold.strangers, gallery.keeping(rest.tolist()), rest)
-    return Tried(trials(~fold.enrolled, gallery, everyone) + as_strangers, as_strangers[0], len(rest))
+    return FoldTrials(trials(~fold.enrolled, gallery, everyone) + as_strangers, as_strangers[0], len(rest))
 
 
-def held_out_strangers(tried: list[Tried], fusion: Fusion, speakers: int) -> Strangers:
+def held_out_impostors(tried: list[FoldTrials], fusion: Fusion, speakers: int) -> ImpostorScores:
     """The scores of every fold's strangers, which set the threshold."""
     best = np.concatenate([fusion.held_out_scores(fold.strangers).max(1) for fold in tried])
     roster_size = float(np.mean([fold.roster_size for fold in tried]))
-    return Strangers.of(best, roster_size * (CROWD_CAUTION if speakers >= CROWD else 1))
+    return ImpostorScores.of(best, roster_size * (CROWD_CAUTION if speakers >= CROWD else 1))
 
 
-def _sentence_folds(workshop: Workshop) -> np.ndarray:
+def _sentence_folds(training_set: TrainingSet) -> np.ndarray:
     """Each clip's fold: by sentence, or by turns for a speaker whose sentences share one.
 
     A speaker's only clip is in no fold, so every fold can enrol everyone.
     """
-    clips = pd.DataFrame({"speaker": workshop.speakers, "fold": workshop.sentences % FOLDS})
+    clips = pd.DataFrame({"speaker": training_set.speakers, "fold": training_set.sentences % FOLDS})
     by_speaker = clips.groupby("speaker")["fold"]
     by_turns = np.where(by_speaker.transform("size") > 1, by_speaker.cumcount() % FOLDS, -1)
     folds = np.where(by_speaker.transform("nunique") > 1, clips["fold"], by_turns)

@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 
 from timbrel.models import gmm
-from timbrel.models.supervectors import ADDED_VARIANCE
-from timbrel.progress import track
+from timbrel.support.progress import track
 from timbrel.tasks.speaker.settings import SpeakerSettings
-from timbrel.tasks.speaker.workshop import Clips, Report, Workshop
+from timbrel.tasks.speaker.training_set import Clips, EpochCallback, TrainingSet
 
 EM_ITERATIONS = 20
 FRAMES_PER_MIXTURE = 2000
@@ -40,16 +39,18 @@ class GmmUbm:
         return replace(self, shifts=torch.cat([self.shifts, added]))
 
 
-def fit(workshop: Workshop, settings: SpeakerSettings, report: Report) -> GmmUbm:
-    def listen() -> tuple[gmm.Mixtures, Tensor]:
-        step = max(1, sum(map(len, workshop.clips)) // (FRAMES_PER_MIXTURE * settings.mixtures))
-        frames = [torch.from_numpy(np.concatenate([clip[::step] for clip in workshop.clips]))]
-        model = gmm.fit_scaled(frames, settings.mixtures, EM_ITERATIONS, ADDED_VARIANCE, workshop.seed)
-        sums = _statistics(model, workshop.clips)
-        totals = sums.new_zeros(len(workshop.roster), *sums.shape[1:])
-        return model, totals.index_add_(0, torch.from_numpy(workshop.speakers), sums)
+def fit(training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallback) -> GmmUbm:
+    def accumulate() -> tuple[gmm.Mixtures, Tensor]:
+        step = max(1, sum(map(len, training_set.clips)) // (FRAMES_PER_MIXTURE * settings.mixtures))
+        frames = [torch.from_numpy(np.concatenate([clip[::step] for clip in training_set.clips]))]
+        model = gmm.fit_scaled(
+            frames, settings.mixtures, EM_ITERATIONS, gmm.ADDED_VARIANCE, training_set.seed
+        )
+        sums = _statistics(model, training_set.clips)
+        totals = sums.new_zeros(len(training_set.roster), *sums.shape[1:])
+        return model, totals.index_add_(0, torch.from_numpy(training_set.speakers), sums)
 
-    background, totals = workshop.once("background", settings.mixtures, listen)
+    background, totals = training_set.cached("background", settings.mixtures, accumulate)
     return GmmUbm(background, settings.relevance, _adapted(totals, settings.relevance))
 
 

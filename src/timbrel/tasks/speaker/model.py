@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from timbrel.corpus.manifest import UNKNOWN_SPEAKER
-from timbrel.errors import BundleError, TrainingError
+from timbrel.corpus.columns import UNKNOWN_SPEAKER
 from timbrel.features.feature_set import FeatureSet
-from timbrel.models.open_set import Strangers
-from timbrel.tasks.interface import Dataset
+from timbrel.models.open_set import ImpostorScores
+from timbrel.support.errors import BundleError, TrainingError
+from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.speaker.settings import SpeakerSettings, System, view_of
-from timbrel.tasks.speaker.storage import pack, unpack
-from timbrel.tasks.speaker.systems import SYSTEMS, fit_identifier, strangers_for
-from timbrel.tasks.speaker.workshop import Enrolling, Identifier, Report, Workshop, no_report
+from timbrel.tasks.speaker.storage import IDENTIFIERS, IMPOSTORS
+from timbrel.tasks.speaker.systems import fit_identifier, impostors_for
+from timbrel.tasks.speaker.training_set import Enrolling, EpochCallback, Identifier, TrainingSet, no_report
 
 FORMAT_VERSION = 1
 
@@ -24,15 +24,17 @@ class SpeakerModel:
     system: System
     roster: list[str]
     false_accept_rate: float
-    strangers: Strangers
+    impostors: ImpostorScores
     identifier: Identifier
 
     @classmethod
-    def fit(cls, data: Dataset, settings: SpeakerSettings, seed: int, report: Report = no_report) -> Self:
-        workshop = Workshop.of(data, view_of(settings.system), seed)
-        identifier = fit_identifier(workshop, settings, report)
-        strangers = strangers_for(identifier, data, settings, seed)
-        return cls(settings.system, workshop.roster, settings.false_accept_rate, strangers, identifier)
+    def fit(
+        cls, data: Dataset, settings: SpeakerSettings, seed: int, report: EpochCallback = no_report
+    ) -> Self:
+        training_set = TrainingSet.of(data, view_of(settings.system), seed)
+        identifier = fit_identifier(training_set, settings, report)
+        impostors = impostors_for(identifier, data, settings, seed)
+        return cls(settings.system, training_set.roster, settings.false_accept_rate, impostors, identifier)
 
     @classmethod
     def restore(cls, config: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
@@ -41,13 +43,21 @@ class SpeakerModel:
                 f"This speaker model has format {config.get('format')}, and this release reads "
                 f"{FORMAT_VERSION}. Retrain it, or use the release that made it."
             )
-        strangers = unpack(Strangers, config["strangers"], arrays)
-        identifier = unpack(SYSTEMS[config["system"]][1], config["identifier"], arrays)
-        return cls(config["system"], config["roster"], config["false_accept_rate"], strangers, identifier)
+        impostors = IMPOSTORS.read(config["strangers"], arrays)
+        identifier = IDENTIFIERS[config["system"]].read(config["identifier"], arrays)
+        return cls(config["system"], config["roster"], config["false_accept_rate"], impostors, identifier)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays: dict[str, np.ndarray] = {}
-        return {"format": FORMAT_VERSION} | pack(self, arrays, "speaker"), arrays
+        config = {
+            "format": FORMAT_VERSION,
+            "system": self.system,
+            "roster": self.roster,
+            "false_accept_rate": self.false_accept_rate,
+            "strangers": IMPOSTORS.write(self.impostors, arrays, "speaker.strangers"),
+            "identifier": IDENTIFIERS[self.system].write(self.identifier, arrays, "speaker.identifier"),
+        }
+        return config, arrays
 
     @property
     def views(self) -> list[str]:
@@ -55,7 +65,7 @@ class SpeakerModel:
 
     @property
     def threshold(self) -> float:
-        return self.strangers.threshold(self.false_accept_rate, len(self.roster))
+        return self.impostors.threshold(self.false_accept_rate, len(self.roster))
 
     def scores(self, features: Mapping[str, FeatureSet]) -> np.ndarray:
         """`[clips, speakers]`, in the roster's order."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from timbrel.progress import track
-from timbrel.tasks.speaker.paper_network import Classifier, Rows, Scaler
+from timbrel.support.progress import track
+from timbrel.tasks.speaker.paper_network import Classifier, Rows, Standardiser
 from timbrel.tasks.speaker.settings import SpeakerSettings
-from timbrel.tasks.speaker.workshop import Clips, Report, Workshop
+from timbrel.tasks.speaker.training_set import Clips, EpochCallback, TrainingSet
 
 SVM_PENALTY = 10.0
 
@@ -33,7 +33,7 @@ class Perceptron:
 class SupportVectors:
     """One RBF machine for each speaker against the rest, kept as arrays so that loading needs no pickle."""
 
-    scaler: Scaler
+    scaler: Standardiser
     vectors: np.ndarray
     coefficients: np.ndarray
     """`[vectors, speakers]`"""
@@ -44,24 +44,24 @@ class SupportVectors:
         return np.exp(-distances / self.vectors.shape[1]) @ self.coefficients + self.intercepts
 
 
-def fit_dnn(workshop: Workshop, settings: SpeakerSettings, report: Report) -> FrameNetwork:
-    return FrameNetwork(Classifier.fit(workshop, workshop.clips, workshop.dev, settings, report))
+def fit_dnn(training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallback) -> FrameNetwork:
+    return FrameNetwork(Classifier.fit(training_set, training_set.clips, training_set.dev, settings, report))
 
 
-def fit_mlp(workshop: Workshop, settings: SpeakerSettings, report: Report) -> Perceptron:
-    rows, dev = _pooled(workshop.clips), _pooled(workshop.dev)
-    return Perceptron(Classifier.fit(workshop, rows, dev, settings.changed({"depth": 1}), report))
+def fit_mlp(training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallback) -> Perceptron:
+    rows, dev = _pooled(training_set.clips), _pooled(training_set.dev)
+    return Perceptron(Classifier.fit(training_set, rows, dev, settings.changed({"depth": 1}), report))
 
 
-def fit_svm(workshop: Workshop, settings: SpeakerSettings, report: Report) -> SupportVectors:
+def fit_svm(training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallback) -> SupportVectors:
     from sklearn.svm import SVC
 
-    pooled = _pooled(workshop.clips)
-    scaler = Scaler.fit(pooled)
-    rows, count = scaler(pooled), len(workshop.roster)
+    pooled = _pooled(training_set.clips)
+    scaler = Standardiser.fit(pooled)
+    rows, count = scaler(pooled), len(training_set.roster)
     coefficients, intercepts = np.zeros((len(rows), count)), np.zeros(count)
     for speaker in track(range(count), "support vector machines", unit="speaker"):
-        machine = SVC(C=SVM_PENALTY, gamma="auto").fit(rows, workshop.speakers == speaker)
+        machine = SVC(C=SVM_PENALTY, gamma="auto").fit(rows, training_set.speakers == speaker)
         coefficients[machine.support_, speaker], intercepts[speaker] = (
             machine.dual_coef_[0],
             machine.intercept_[0],

@@ -7,12 +7,11 @@ import torch
 
 from timbrel.models import gmm
 from timbrel.models.dense_hardware import device
-from timbrel.models.supervectors import ADDED_VARIANCE
 from timbrel.models.tag_convolution import TagConvolution
-from timbrel.progress import track
-from timbrel.tasks.speaker.paper_network import Classifier, Rows, Scaler, labels_of, recipe_for, vote
+from timbrel.support.progress import track
+from timbrel.tasks.speaker.paper_network import Classifier, Rows, Standardiser, labels_of, schedule_for, vote
 from timbrel.tasks.speaker.settings import SpeakerSettings
-from timbrel.tasks.speaker.workshop import Clips, Report, Workshop
+from timbrel.tasks.speaker.training_set import Clips, EpochCallback, TrainingSet
 
 EM_ITERATIONS = 20
 
@@ -53,8 +52,8 @@ class DenseCascade:
 class ConvolutionalCascade:
     tags: Tags
     segment_frames: int
-    frame_scaler: Scaler
-    score_scaler: Scaler
+    frame_scaler: Standardiser
+    score_scaler: Standardiser
     network: TagConvolution
 
     def scores(self, clips: Clips) -> np.ndarray:
@@ -78,51 +77,64 @@ def segment_starts(frames: int, length: int) -> list[int]:
     return [*range(0, last, max(length // 2, 1)), last]
 
 
-def fit_tags(workshop: Workshop, settings: SpeakerSettings, report: Report) -> Tags:
+def fit_tags(training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallback) -> Tags:
     def fit() -> Tags:
-        cells, cell_of_clip = np.unique([workshop.speakers, workshop.emotions], axis=1, return_inverse=True)
+        cells, cell_of_clip = np.unique(
+            [training_set.speakers, training_set.emotions], axis=1, return_inverse=True
+        )
         members = (np.flatnonzero(cell_of_clip == cell).tolist() for cell in range(cells.shape[1]))
         groups = [
-            torch.from_numpy(np.concatenate([workshop.clips[clip] for clip in clips])) for clips in members
+            torch.from_numpy(np.concatenate([training_set.clips[clip] for clip in clips]))
+            for clips in members
         ]
         mixtures = gmm.fit_scaled(
-            groups, settings.paper.mixtures, EM_ITERATIONS, ADDED_VARIANCE, workshop.seed
+            groups, settings.paper.mixtures, EM_ITERATIONS, gmm.ADDED_VARIANCE, training_set.seed
         )
         return Tags(mixtures, np.unique(cells[0], return_index=True)[1])
 
-    return workshop.once("tags", settings.paper.mixtures, fit)
+    return training_set.cached("tags", settings.paper.mixtures, fit)
 
 
-def fit_dense(workshop: Workshop, settings: SpeakerSettings, report: Report) -> DenseCascade:
-    tags, rows, dev = _tag_scores(workshop, settings, report)
+def fit_dense(training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallback) -> DenseCascade:
+    tags, rows, dev = _tag_scores(training_set, settings, report)
     return DenseCascade(
-        tags, settings.paper.segment_frames, Classifier.fit(workshop, rows, dev, settings, report)
+        tags, settings.paper.segment_frames, Classifier.fit(training_set, rows, dev, settings, report)
     )
 
 
-def fit_convolutional(workshop: Workshop, settings: SpeakerSettings, report: Report) -> ConvolutionalCascade:
-    tags, rows, dev = _tag_scores(workshop, settings, report)
-    paper, seed = settings.paper, workshop.seed
-    sizes = [rows[0].shape[1], *[settings.width] * settings.depth, len(workshop.roster)]
+def fit_convolutional(
+    training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallback
+) -> ConvolutionalCascade:
+    tags, rows, dev = _tag_scores(training_set, settings, report)
+    paper, seed = settings.paper, training_set.seed
+    sizes = [rows[0].shape[1], *[settings.width] * settings.depth, len(training_set.roster)]
     network = TagConvolution.start(
-        workshop.clips[0].shape[1], paper.segment_frames, paper.channels, sizes, seed
+        training_set.clips[0].shape[1], paper.segment_frames, paper.channels, sizes, seed
     )
     cascade = ConvolutionalCascade(
-        tags, paper.segment_frames, Scaler.fit(workshop.clips), Scaler.fit(rows), network
+        tags, paper.segment_frames, Standardiser.fit(training_set.clips), Standardiser.fit(rows), network
     )
-    segments = cascade.segments(workshop.clips)
-    recipe = recipe_for(settings, len(segments))
-    network.pretrain(segments, replace(recipe, epochs=paper.pretraining_epochs), seed)
-    losses = network.train(segments, cascade.score_scaler(rows), labels_of(workshop, rows), recipe, seed)
-    for epoch, loss in enumerate(track(losses, "speaker network", recipe.epochs, "epoch"), 1):
-        report(epoch, loss, cascade.scores_given(workshop.dev, dev) if dev else None)
+    segments = cascade.segments(training_set.clips)
+    schedule = schedule_for(settings, len(segments))
+    network.pretrain(segments, replace(schedule, epochs=paper.pretraining_epochs), seed)
+    losses = network.train(
+        segments, cascade.score_scaler(rows), labels_of(training_set, rows), schedule, seed
+    )
+    for epoch, loss in enumerate(track(losses, "speaker network", schedule.epochs, "epoch"), 1):
+        report(epoch, loss, cascade.scores_given(training_set.dev, dev) if dev else None)
     return cascade
 
 
-def _tag_scores(workshop: Workshop, settings: SpeakerSettings, report: Report) -> tuple[Tags, Rows, Rows]:
-    tags, length = fit_tags(workshop, settings, report), settings.paper.segment_frames
-    return workshop.once(
+def _tag_scores(
+    training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallback
+) -> tuple[Tags, Rows, Rows]:
+    tags, length = fit_tags(training_set, settings, report), settings.paper.segment_frames
+    return training_set.cached(
         "tag scores",
         (settings.paper.mixtures, length),
-        lambda: (tags, tags.likelihoods(workshop.clips, length), tags.likelihoods(workshop.dev, length)),
+        lambda: (
+            tags,
+            tags.likelihoods(training_set.clips, length),
+            tags.likelihoods(training_set.dev, length),
+        ),
     )

@@ -1,4 +1,4 @@
-"""What the paper's networks share: scaled inputs, one recipe, and a vote over a clip's rows."""
+"""What the paper's networks share: scaled inputs, one schedule, and a vote over a clip's rows."""
 
 import math
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from scipy.special import log_softmax
 
 from timbrel.models.dense import Networks
 from timbrel.models.dense_losses import cross_entropy
-from timbrel.models.dense_training import Recipe, Training
-from timbrel.progress import track
+from timbrel.models.dense_training import Schedule, Training
+from timbrel.support.progress import track
 from timbrel.tasks.speaker.settings import SpeakerSettings
-from timbrel.tasks.speaker.workshop import Report, Workshop, relu_network
+from timbrel.tasks.speaker.training_set import EpochCallback, TrainingSet, relu_network
 
 FEWEST_STEPS = 500
 
@@ -22,7 +22,7 @@ Rows = Sequence[np.ndarray]
 
 
 @dataclass(frozen=True)
-class Scaler:
+class Standardiser:
     centre: np.ndarray
     spread: np.ndarray
 
@@ -41,19 +41,24 @@ class Scaler:
 class Classifier:
     """A ReLU network with one output for each speaker."""
 
-    scaler: Scaler
+    scaler: Standardiser
     networks: Networks
 
     @classmethod
     def fit(
-        cls, workshop: Workshop, rows: Rows, dev: Rows, settings: SpeakerSettings, report: Report
+        cls,
+        training_set: TrainingSet,
+        rows: Rows,
+        dev: Rows,
+        settings: SpeakerSettings,
+        report: EpochCallback,
     ) -> Self:
-        scaler = Scaler.fit(rows)
-        inputs, labels = scaler(rows), labels_of(workshop, rows)
-        design = relu_network(settings, inputs.shape[1], len(workshop.roster))
-        recipe, watch = recipe_for(settings, len(inputs)), scaler(dev) if dev else None
-        training = Training(design, recipe, cross_entropy, inputs, labels[None], [workshop.seed], watch)
-        for epoch in track(training, "speaker network", recipe.epochs, "epoch"):
+        scaler = Standardiser.fit(rows)
+        inputs, labels = scaler(rows), labels_of(training_set, rows)
+        design = relu_network(settings, inputs.shape[1], len(training_set.roster))
+        schedule, watch = schedule_for(settings, len(inputs)), scaler(dev) if dev else None
+        training = Training(design, schedule, cross_entropy, inputs, labels[None], [training_set.seed], watch)
+        for epoch in track(training, "speaker network", schedule.epochs, "epoch"):
             report(
                 epoch.number,
                 float(epoch.loss[0]),
@@ -65,14 +70,14 @@ class Classifier:
         return vote(self.networks.predict(self.scaler(rows))[0], rows)
 
 
-def recipe_for(settings: SpeakerSettings, rows: int) -> Recipe:
+def schedule_for(settings: SpeakerSettings, rows: int) -> Schedule:
     batch_size = int(np.clip(rows / 200, 32, 1024))
     epochs = max(settings.paper.epochs, math.ceil(FEWEST_STEPS / math.ceil(rows / batch_size)))
-    return Recipe(epochs=epochs, batch_size=batch_size, learning_rate=settings.learning_rate)
+    return Schedule(epochs=epochs, batch_size=batch_size, learning_rate=settings.learning_rate)
 
 
-def labels_of(workshop: Workshop, rows: Rows) -> np.ndarray:
-    return np.repeat(workshop.speakers, [len(clip) for clip in rows])
+def labels_of(training_set: TrainingSet, rows: Rows) -> np.ndarray:
+    return np.repeat(training_set.speakers, [len(clip) for clip in rows])
 
 
 def vote(logits: np.ndarray, rows: Rows) -> np.ndarray:

@@ -4,17 +4,18 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from timbrel.settings import Settings
-from timbrel.tasks.settings import ModelSettings
+from timbrel.support.settings import Settings
+from timbrel.tasks.settings import ModelSettings, TaskParams
 
 System = Literal["adapted-cascade", "gmm-ubm", "gmm-dnn", "gmm-cnn", "gmm", "dnn", "svm", "mlp"]
 
+TARGET = "speaker"
 DEFAULT_SYSTEM: System = "adapted-cascade"
 BASELINE_SYSTEM: System = "gmm-ubm"
 
 
 def view_of(system: System) -> str:
-    """The front end that a system listens through. The paper's systems share its MFCC recipe."""
+    """The front end that a system reads. The paper's systems share its MFCC recipe."""
     return {DEFAULT_SYSTEM: "spectra", BASELINE_SYSTEM: "mfcc40"}.get(system, "mfcc")
 
 
@@ -75,3 +76,10 @@ class SpeakerSettings(ModelSettings):
 
     def noise_folders(self) -> list[str]:
         return [self.noise.folder] if self.noise.folder else []
+
+    def without_folders(self) -> Self:
+        return self.changed({"noise.folder": None})
+
+
+class SpeakerParams(TaskParams[SpeakerSettings]):
+    """`tasks.speaker`. Each system has its own front end."""

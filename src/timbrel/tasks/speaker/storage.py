@@ -1,42 +1,75 @@
-"""Nested dataclasses as JSON and arrays. Type hints say what to rebuild, so a file never names any code."""
+"""The stored form of every speaker system. The names here are those on disk, and never change."""
 
-from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
-from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any
 
-import numpy as np
-import torch
+from timbrel.models.fusion import Fusion
+from timbrel.models.gallery import Gallery
+from timbrel.models.gmm import Mixtures
+from timbrel.models.open_set import ImpostorScores
+from timbrel.models.tag_convolution import TagConvolution
+from timbrel.models.whitening import Whitening
+from timbrel.support.schema import ARRAY, JSON, ListOf, Record, plain
+from timbrel.tasks.network_formats import NETWORKS, TENSOR
+from timbrel.tasks.speaker.adapted_cascade import AdaptedCascade
+from timbrel.tasks.speaker.embeddings import EmbeddingExtractor
+from timbrel.tasks.speaker.gmm_ubm import GmmUbm
+from timbrel.tasks.speaker.paper_baselines import FrameNetwork, Perceptron, SupportVectors
+from timbrel.tasks.speaker.paper_cascades import ConvolutionalCascade, DenseCascade, Tags
+from timbrel.tasks.speaker.paper_network import Classifier, Standardiser
+from timbrel.tasks.speaker.settings import System
+from timbrel.tasks.speaker.streams import Stream, Ubm
 
+IMPOSTORS = Record(ImpostorScores, {"scores": ARRAY, "roster_size": JSON})
+MIXTURES = Record(Mixtures, {"weights": TENSOR, "means": TENSOR, "variances": TENSOR})
 
-def pack(value: Any, arrays: dict[str, np.ndarray], path: str) -> Any:
-    """The JSON for `value`, in which each array is its key in `arrays`."""
-    if isinstance(value, torch.Tensor | np.ndarray):
-        arrays[path] = value.numpy(force=True) if isinstance(value, torch.Tensor) else value
-        return path
-    if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
-    if isinstance(value, dict):
-        return {name: pack(item, arrays, f"{path}.{name}") for name, item in value.items()}
-    if isinstance(value, list):
-        return [pack(item, arrays, f"{path}.{index}") for index, item in enumerate(value)]
-    return value
+STREAM = Record(Stream, plain("resolution deltas assigned_by mixtures loud_frames learns_noise"))
+UBM = Record(Ubm, {"stream": STREAM, "mixtures": MIXTURES, "means": TENSOR, "deviations": TENSOR})
+WHITENING = Record(Whitening, {"centre": TENSOR, "directions": TENSOR})
+EXTRACTOR = Record(
+    EmbeddingExtractor, {"relevance": JSON, "spaces": ListOf(WHITENING)}, renamed={"spaces": "whitenings"}
+)
+GALLERY = Record(Gallery, {"voiceprints": ListOf(TENSOR), "tags": TENSOR, "emotion_shifts": TENSOR})
+FUSION = Record(
+    Fusion,
+    {"spread": ARRAY, "weights": ARRAY, "bias": JSON, "condition_range": ARRAY, "networks": NETWORKS},
+    renamed={"condition_range": "quality_range"},
+)
+ADAPTED_CASCADE = Record(
+    AdaptedCascade,
+    {
+        "backgrounds": ListOf(UBM),
+        "voices": EXTRACTOR,
+        "gallery": GALLERY,
+        "fusion": FUSION,
+        "strangers": IMPOSTORS,
+    },
+    renamed={"voices": "extractor", "strangers": "impostors"},
+)
 
+STANDARDISER = Record(Standardiser, {"centre": ARRAY, "spread": ARRAY})
+CLASSIFIER = Record(Classifier, {"scaler": STANDARDISER, "networks": NETWORKS})
+TAGS = Record(Tags, {"mixtures": MIXTURES, "first_tags": ARRAY})
+LAYERS = ListOf(ListOf(TENSOR))
+CONVOLUTIONAL_CASCADE = Record(
+    ConvolutionalCascade,
+    {
+        "tags": TAGS,
+        "segment_frames": JSON,
+        "frame_scaler": STANDARDISER,
+        "score_scaler": STANDARDISER,
+        "network": Record(TagConvolution, {"encoder": LAYERS, "dense": LAYERS}),
+    },
+)
 
-def unpack(kind: Any, stored: Any, arrays: Mapping[str, np.ndarray]) -> Any:
-    if stored is None:
-        return None
-    if get_origin(kind) is UnionType:  # only ever `X | None`
-        kind = get_args(kind)[0]
-    if kind is np.ndarray:
-        return arrays[stored]
-    if kind is torch.Tensor:
-        return torch.tensor(arrays[stored])
-    if isinstance(kind, type) and is_dataclass(kind):
-        hints = get_type_hints(kind)
-        return kind(**{name: unpack(hints[name], item, arrays) for name, item in stored.items()})
-    if get_origin(kind) is dict:
-        return {name: unpack(get_args(kind)[1], item, arrays) for name, item in stored.items()}
-    if get_origin(kind) is list:
-        return [unpack(get_args(kind)[0], item, arrays) for item in stored]
-    return stored
+IDENTIFIERS: dict[System, Record[Any]] = {
+    "adapted-cascade": ADAPTED_CASCADE,
+    "gmm-ubm": Record(GmmUbm, {"background": MIXTURES, "relevance": JSON, "shifts": TENSOR}),
+    "gmm-dnn": Record(DenseCascade, {"tags": TAGS, "segment_frames": JSON, "classifier": CLASSIFIER}),
+    "gmm-cnn": CONVOLUTIONAL_CASCADE,
+    "gmm": TAGS,
+    "dnn": Record(FrameNetwork, {"classifier": CLASSIFIER}),
+    "svm": Record(
+        SupportVectors, {"scaler": STANDARDISER, "vectors": ARRAY, "coefficients": ARRAY, "intercepts": ARRAY}
+    ),
+    "mlp": Record(Perceptron, {"classifier": CLASSIFIER}),
+}

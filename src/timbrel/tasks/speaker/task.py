@@ -1,79 +1,112 @@
-"""The speaker task, as `timbrel.tasks.interface.Task` describes it."""
+"""Speaker identification, as the task contract asks for it."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
-from timbrel.models.open_set import named_at
-from timbrel.tasks.interface import SCORE, Callback, Dataset, Evaluation, TrialResult
-from timbrel.tasks.speaker.evaluation import columns_of, emotion_metrics, evaluate_model, ranking_metrics
-from timbrel.tasks.speaker.model import SpeakerModel
-from timbrel.tasks.speaker.settings import SpeakerSettings, view_of
-from timbrel.tasks.speaker.systems import fit_identifier
-from timbrel.tasks.speaker.workshop import Workshop, frames_of
+from timbrel.corpus.columns import UNKNOWN_SPEAKER
+from timbrel.corpus.requirements import Requirements
+from timbrel.metrics.metric import ACCURACY
+from timbrel.support.errors import Wording
+from timbrel.tasks.amendments import Places
+from timbrel.tasks.contract import Column, Target, Task
+from timbrel.tasks.exhibits import Bars, Confusions, Exhibits, Figure
+from timbrel.tasks.results import Callback, Evaluation, TrialResult
+from timbrel.tasks.speaker.enrolment import Enrolments
+from timbrel.tasks.speaker.settings import TARGET, SpeakerParams, SpeakerSettings
 
-TARGET = "speaker"
+if TYPE_CHECKING:
+    import pandas as pd
 
-restore = SpeakerModel.restore
+    from timbrel.tasks.bundle import Bundle
+    from timbrel.tasks.dataset import Dataset
+    from timbrel.tasks.speaker.model import SpeakerModel
+
+LIMITS: Wording = (
+    "It holds voiceprints, which are personal data. Identification is not authentication: it has no defence "
+    "against recordings or cloned voices. Expect less on other microphones and rooms."
+)
+COLUMNS = (
+    Column("speaker", str, without_speech=UNKNOWN_SPEAKER),
+    Column("nearest_speaker", str),
+    Column("speaker_score", float),
+)
+CONFUSIONS_LISTED = 10
 
 
-def targets(clips: pd.DataFrame) -> list[str]:
-    return [TARGET]
+class SpeakerTask(Task[SpeakerSettings, "SpeakerModel"]):
+    def objective(
+        self, development: Dataset, seed: int
+    ) -> Callable[[SpeakerSettings, Callback], TrialResult]:
+        from timbrel.tasks.speaker.objective import objective
 
+        return objective(development, seed)
 
-def objective(development: Dataset, seed: int) -> Callable[[SpeakerSettings, Callback], TrialResult]:
-    training, dev = (development.where(development.clips["split"] == split) for split in ("train", "dev"))
-
-    @cache
-    def workshop_for(view: str) -> Workshop:
-        return Workshop.of(training, view, seed, frames_of(dev, view))
-
-    def trial(settings: SpeakerSettings, callback: Callback) -> TrialResult:
-        workshop, latest = workshop_for(view_of(settings.system)), list[np.ndarray]()
-        speakers = columns_of(workshop.roster, dev.clips)
-
-        def summary(scores: np.ndarray) -> dict[str, float]:
-            # Accuracy alone saturates, so half the score is naming at the false-accept rate. Each clip's best
-            # wrong speaker stands for what a stranger would score.
-            impostors = np.where(np.arange(scores.shape[1]) == speakers[:, None], -np.inf, scores).max(1)
-            accuracy = float(np.mean(scores.argmax(1) == speakers))
-            named = named_at(speakers, scores, impostors, settings.false_accept_rate)
-            return {SCORE: (accuracy + named) / 2, "dev_accuracy": accuracy, "dev_named_correctly": named}
+    def train(
+        self, development: Dataset, settings: Mapping[str, SpeakerSettings], seed: int, callback: Callback
+    ) -> Mapping[str, SpeakerModel]:
+        from timbrel.tasks.speaker.model import SpeakerModel
 
         def report(epoch: int, loss: float, scores: np.ndarray | None) -> None:
-            if scores is not None:
-                latest[:] = [scores]
-                callback(epoch, {"train_loss": loss} | summary(scores))
+            callback(epoch, {"train_loss": loss})
 
-        identifier = fit_identifier(workshop, settings, report)
-        if not latest:
-            latest.append(identifier.scores(workshop.dev))
-            callback(1, summary(latest[0]))
-        scores = latest[0]
-        detail = ranking_metrics(speakers, scores) | emotion_metrics(dev.clips, scores.argmax(1) == speakers)
-        metrics = summary(scores) | {f"dev_{name}": value for name, value in detail.items()}
-        return TrialResult({TARGET: metrics.pop(SCORE)}, metrics)
+        return {TARGET: SpeakerModel.fit(development, settings[TARGET], seed, report)}
 
-    return trial
+    def evaluate(
+        self,
+        models: Mapping[str, SpeakerModel],
+        predictions: pd.DataFrame,
+        development: Dataset,
+        test: Dataset,
+        settings: Mapping[str, SpeakerSettings],
+        seed: int,
+    ) -> Evaluation:
+        from timbrel.tasks.speaker.evaluation import evaluate_model
+
+        return evaluate_model(models[TARGET], predictions, development, test, settings[TARGET], seed)
+
+    def restore(self, config: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> SpeakerModel:
+        from timbrel.tasks.speaker.model import SpeakerModel
+
+        return SpeakerModel.restore(config, arrays)
+
+    def exhibits(self, evaluation: Evaluation, test: pd.DataFrame, predictions: pd.DataFrame) -> Exhibits:
+        tables = dict(evaluation.tables)
+        figures: list[Figure] = [Confusions("speaker", test["speaker"], predictions["nearest_speaker"])]
+        if len(by_emotion := tables["accuracy_by_emotion"]):
+            figures.append(Bars("Accuracy by emotion", by_emotion.set_index("emotion")["accuracy"]))
+        counts = tables.pop("confusion")
+        mistakes = counts[counts["speaker"] != counts["predicted"]]
+        return Exhibits(
+            figures, tables | {"most_frequent_confusions": mistakes.nlargest(CONFUSIONS_LISTED, "clips")}
+        )
+
+    def card_facts(self, bundle: Bundle[SpeakerModel]) -> list[str]:
+        return [f"Speakers: {len(bundle.model.roster)}"]
+
+    def classes(self, model: SpeakerModel) -> set[str]:
+        return set(model.roster)
+
+    def obstacle(self, challenger: Bundle[SpeakerModel], champion: Bundle[SpeakerModel]) -> str:
+        if lost := sorted(self.classes(champion.model) - self.classes(challenger.model)):
+            return (
+                f"the challenger does not know {len(lost)} of the champion's speakers, such as {lost[0]!r} "
+                "(`timbrel forget` removes a speaker on purpose)"
+            )
+        return ""
+
+    def amendments(self, places: Places) -> Enrolments:
+        return Enrolments.read(places)
 
 
-def train(
-    development: Dataset, settings: Mapping[str, SpeakerSettings], seed: int, callback: Callback
-) -> dict[str, SpeakerModel]:
-    def report(epoch: int, loss: float, scores: np.ndarray | None) -> None:
-        callback(epoch, {"train_loss": loss})
-
-    return {TARGET: SpeakerModel.fit(development, settings[TARGET], seed, report)}
-
-
-def evaluate(
-    models: Mapping[str, SpeakerModel],
-    predictions: pd.DataFrame,
-    development: Dataset,
-    test: Dataset,
-    settings: Mapping[str, SpeakerSettings],
-    seed: int,
-) -> Evaluation:
-    return evaluate_model(models[TARGET], predictions, development, test, settings[TARGET], seed)
+SPEAKER = SpeakerTask(
+    params=SpeakerParams,
+    requirements=Requirements("speaker", labels=("speaker",), holds_out="sentences"),
+    targets=(Target(TARGET, label="speaker", columns=COLUMNS, judged="nearest_speaker", marks_turns=True),),
+    metric=ACCURACY,
+    resampled="speaker",
+    limits=LIMITS,
+)

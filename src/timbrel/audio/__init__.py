@@ -1,0 +1,1 @@
+"""Decoding and signal processing: arrays in, arrays out."""

@@ -1,0 +1,116 @@
+"""Draw dev and test at random from whole groups of clips, such as all the clips of one speaker.
+
+A group is drawn once. Its split is then recorded, so adding recordings never moves it.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from timbrel.corpus.columns import SPLITS
+from timbrel.corpus.labels import comparable, map_distinct
+from timbrel.corpus.settings import DataSettings
+from timbrel.support.files import hash_bytes
+
+RANK = {split: rank for rank, split in enumerate(SPLITS)}
+NO_RANK = -1
+
+
+@dataclass
+class Drawing:
+    settings: DataSettings
+    seed: int
+    recorded: Mapping[str, str]
+    """The split of each group that an earlier run drew."""
+    added: dict[str, str] = field(default_factory=dict)
+    """The split of each group that this run has drawn."""
+
+    def draw(
+        self,
+        groups: pd.Series,
+        given: pd.Series,
+        strata: pd.Series | str = "",
+        train_only: pd.Series | bool = False,
+        fill: tuple[str, ...] = ("test", "dev"),
+    ) -> pd.Series:
+        """Each clip's split. Every series has a row for each clip.
+
+        `given` is the split that the corpus gives a clip, or empty. It is kept, except that a split of
+        `fill` that the corpus lacks is drawn from its train. Each of the `strata` gets its own share of
+        dev and test. A group that is `train_only` is never drawn, and counts towards no share.
+        """
+        lacking = [split for split in fill if not given.eq(split).any()]
+        clips = pd.DataFrame({"group": groups, "rank": given.map(RANK | {"": NO_RANK})})
+        table = (
+            clips.assign(stratum=strata, train_only=train_only)
+            .groupby("group")
+            .agg({"rank": "max", "stratum": "min", "train_only": "all"})
+        )
+        table["split"] = [
+            self._settled(group, rank, only_trains, lacking)
+            for group, rank, only_trains in table[["rank", "train_only"]].itertuples()
+        ]
+        splits = table["split"].to_dict()
+        for _, stratum in table.groupby("stratum"):
+            is_new = stratum["split"] == ""
+            settled = Counter(stratum.loc[~is_new & ~stratum["train_only"], "split"])
+            splits |= self._top_up(list(stratum.index[is_new]), settled, lacking)
+
+        # Where the corpus itself has one group in train and in a later split, both stay as they are, so
+        # that the check for leaks can report them.
+        straddles = given.eq("train") & groups.map(table["rank"]).gt(RANK["train"])
+        return given.where(given.isin(["dev", "test"]) | straddles, groups.map(splits).astype(str))
+
+    def recording_groups(self, clips: pd.DataFrame) -> pd.Series:
+        """A group for each file, such as `file:wav/1.wav`."""
+        return self._same_for_copies("file:" + clips["file"], clips["content"])
+
+    def clip_groups(self, clips: pd.DataFrame) -> pd.Series:
+        """A group for each clip, such as `clip:wav/1.wav@0.0-3.5`."""
+        return self._same_for_copies("clip:" + clips["id"], clips["sound"])
+
+    def _settled(self, group: str, given_rank: int, only_trains: bool, lacking: list[str]) -> str:
+        """A group's split where nothing is left to chance, and otherwise empty."""
+        if given_rank > RANK["train"] or (given_rank == RANK["train"] and not lacking):
+            return SPLITS[given_rank]
+        if recorded := self.recorded.get(group):
+            # A group in the corpus's own train leaves it only for a split that the corpus lacks.
+            return recorded if given_rank == NO_RANK or recorded in lacking else "train"
+        if only_trains:
+            self.added[group] = "train"
+            return "train"
+        return ""
+
+    def _top_up(self, new: list[str], settled: Counter[str], lacking: list[str]) -> dict[str, str]:
+        """The splits of one stratum's `new` groups, given how many groups each split has already."""
+        waiting = sorted(new, key=lambda group: hash_bytes(f"{self.seed}:{group}".encode()))
+        counts, drawn = settled.copy(), {}
+        total = settled.total() + len(new)
+        kept_for_train = 0 if counts["train"] else 1
+        for split in lacking:
+            # Test is a share of all the groups, and dev a share of those that test leaves.
+            if split == "test":
+                wanted = self.settings.test_share * total
+            else:
+                wanted = self.settings.dev_share * (total - counts["test"])
+            # Rounding first keeps 0.1 x 30, which is a hair over 3 in floats, from becoming 4.
+            while counts[split] < math.ceil(round(wanted, 9)) and len(waiting) > kept_for_train:
+                drawn[waiting.pop()] = split
+                counts[split] += 1
+        drawn |= dict.fromkeys(waiting, "train")
+        self.added |= drawn
+        return drawn
+
+    def _same_for_copies(self, groups: pd.Series, audio: pd.Series) -> pd.Series:
+        """A new copy of some audio joins the group recorded for it, or else the copy that sorts first."""
+        is_new = ~groups.isin(list(self.recorded))
+        recorded_first = pd.DataFrame({"new": is_new, "group": groups}).sort_values(["new", "group"])
+        return groups.mask(is_new, recorded_first["group"].groupby(audio).transform("first"))
+
+
+def label_groups(clips: pd.DataFrame, column: str) -> pd.Series:
+    """A group for each value of a label, such as `speaker:anna`."""
+    return map_distinct(clips[column], lambda name: f"{column}:{comparable(name)}")

@@ -1,0 +1,67 @@
+"""The bootstrap, and with it the paired difference between two models on the same clips."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+RESAMPLES = 1000
+# With fewer groups than this, a bootstrap over groups has too few distinct samples to trust.
+MIN_BOOTSTRAP_GROUPS = 5
+
+Statistic = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class PairedDifference:
+    challenger: float
+    champion: float
+    low: float
+    high: float
+    """`low` and `high` each bound the gain from one side, with the confidence asked for."""
+    clips: int
+
+
+def resamples(groups: ArrayLike, count: int = 1000, seed: int = 0) -> Iterator[np.ndarray]:
+    """Row indices of bootstrap samples: of whole groups where there are enough, else of single rows."""
+    names, group_of_row = np.unique(np.asarray(groups), return_inverse=True)
+    rows = np.arange(len(group_of_row))
+    if len(names) < MIN_BOOTSTRAP_GROUPS:
+        group_of_row = rows
+    size = group_of_row.max() + 1
+    random = np.random.default_rng(seed)
+    for _ in range(count):
+        times_drawn = np.bincount(random.integers(size, size=size), minlength=size)
+        yield np.repeat(rows, times_drawn[group_of_row])
+
+
+def compare(
+    statistic: Statistic,
+    truth: np.ndarray,
+    challenger: np.ndarray,
+    champion: np.ndarray,
+    groups: np.ndarray,
+    confidence: float,
+    discrete: bool,
+) -> PairedDifference:
+    """Bounds on `statistic(truth, challenger) - statistic(truth, champion)`, from two clips or more.
+
+    Percentiles of a bootstrap over a handful of speakers promote equal models about twice as often as they
+    should, so the bootstrap gives the standard error and Student's t gives the bounds.
+    """
+    from scipy.special import stdtrit
+
+    gains = [
+        statistic(truth[rows], challenger[rows]) - statistic(truth[rows], champion[rows])
+        for rows in resamples(groups, RESAMPLES)
+    ]
+    units = len(np.unique(groups))
+    units = units if units >= MIN_BOOTSTRAP_GROUPS else len(truth)
+    reach = stdtrit(units - 1, confidence) * np.std(gains) * np.sqrt(units / (units - 1))
+    if discrete and confidence > 0.5:
+        reach += 0.5 / len(truth)  # a continuity correction, since counts move in whole clips
+    ours, theirs = float(statistic(truth, challenger)), float(statistic(truth, champion))
+    return PairedDifference(
+        ours, theirs, float(ours - theirs - reach), float(ours - theirs + reach), len(truth)
+    )

@@ -1,0 +1,28 @@
+"""Identification scores, from each clip's speaker's column and the scores `[clips, speakers]`."""
+
+import numpy as np
+
+
+def top_k_accuracy(speakers: np.ndarray, scores: np.ndarray, k: int) -> float:
+    """The share of clips whose speaker's column is among the `k` best. Ties go to the earlier column."""
+    best = np.argsort(-scores, 1, kind="stable")[:, :k]
+    return float((best == speakers[:, None]).any(1).mean())
+
+
+def equal_error_rate(speakers: np.ndarray, scores: np.ndarray) -> float:
+    """Where misses equal false alarms, when every clip is tried against every speaker."""
+    is_target = np.arange(scores.shape[1]) == speakers[:, None]
+    targets, others = np.sort(scores[is_target]), np.sort(scores[~is_target])
+    if not len(targets) or not len(others):
+        return 0.5
+    thresholds = np.append(targets, np.inf)
+    misses = np.searchsorted(targets, thresholds) / len(targets)
+    false_alarms = 1 - np.searchsorted(others, thresholds) / len(others)
+    return float(np.interp(0, misses - false_alarms, misses))
+
+
+def named_at(speakers: np.ndarray, scores: np.ndarray, stranger_scores: np.ndarray, rate: float) -> float:
+    """The share of clips named correctly at the threshold that `rate` of the strangers' best scores pass."""
+    return float(
+        ((scores.argmax(1) == speakers) & (scores.max(1) >= np.quantile(stranger_scores, 1 - rate))).mean()
+    )

@@ -1,0 +1,39 @@
+"""A metric as the gate uses it: overall, within one slice of clips, and for a model that knows nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from timbrel.metrics.bootstrap import Statistic
+from timbrel.metrics.scores import accuracy, ccc, rmse
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    statistic: Statistic
+    """Higher is better."""
+    discrete: bool
+    """Whether truths are classes rather than amounts. The statistic may then get them as whole numbers."""
+    trivial: Callable[[np.ndarray], Any]
+    """From the truths, the best answer that ignores the audio."""
+    slice_name: str
+    in_slice: Callable[[np.ndarray], Statistic]
+    """From all the truths, the statistic that judges one slice of the clips, such as an emotion."""
+
+
+def commonest(truth: np.ndarray) -> Any:
+    values, counts = np.unique(truth, return_counts=True)
+    return values[counts.argmax()]
+
+
+def _closeness(all_truths: np.ndarray) -> Statistic:
+    # Ratings hardly vary within one emotion, which makes CCC there mostly noise.
+    deviation = all_truths.std() or 1
+    return lambda truth, prediction: -rmse(truth, prediction) / deviation
+
+
+CCC = Metric("CCC", ccc, False, np.mean, "-RMSE / deviation", _closeness)
+ACCURACY = Metric("accuracy", accuracy, True, commonest, "accuracy", lambda _: accuracy)

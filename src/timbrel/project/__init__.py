@@ -1,0 +1,1 @@
+"""A project folder: its layout, its parameters, and making and upgrading one."""

@@ -1,0 +1,60 @@
+"""The files that Timbrel writes into a project. This checkout's own copies come from `make template`."""
+
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from ruamel.yaml import YAML, YAMLError
+
+from timbrel.support.errors import SettingsError
+
+TEMPLATE = Path(__file__).with_name("template_files")
+DEFAULT_NAME = "timbrel"
+
+
+def template_files(folder: Traversable = TEMPLATE, prefix: str = "") -> dict[str, bytes]:
+    """By path in a project. In the package, `dot-` and `.in` keep git and DVC from acting on them."""
+    files: dict[str, bytes] = {}
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        name = prefix + entry.name.replace("dot-", ".").removesuffix(".in")
+        files |= template_files(entry, f"{name}/") if entry.is_dir() else {name: entry.read_bytes()}
+    return files
+
+
+def write_template(root: Path, name: str = DEFAULT_NAME) -> None:
+    for file, content in template_files().items():
+        (root / file).parent.mkdir(parents=True, exist_ok=True)
+        (root / file).write_bytes(content.replace(_naming(DEFAULT_NAME), _naming(name)))
+
+
+def pipeline_version(text: bytes) -> int:
+    """Of a `dvc.yaml`. It rises when the stages read or write other files. The first release wrote none."""
+    try:
+        return int(
+            YAML(typ="safe", pure=True).load(text)["stages"]["fingerprints"]["meta"]["timbrel_pipeline"]
+        )
+    except (YAMLError, KeyError, TypeError, ValueError):
+        return 1
+
+
+def require_current(root: Path) -> None:
+    """DVC would cache and restore the wrong files for stages that do not match the project's `dvc.yaml`."""
+    found, needed = (
+        pipeline_version(path.read_bytes()) for path in (root / "dvc.yaml", TEMPLATE / "dvc.yaml.in")
+    )
+    if found < needed:
+        waiting = (root / "dvc.yaml.new").exists()
+        remedy = (
+            "Replace it by dvc.yaml.new, which `timbrel upgrade` wrote"
+            if waiting
+            else "Run `timbrel upgrade`"
+        )
+        raise SettingsError(f"This project's dvc.yaml is from an earlier Timbrel. {remedy}.")
+    if found > needed:
+        raise SettingsError(
+            "This project's dvc.yaml is from a newer Timbrel. "
+            "Install that with `pip install -r requirements.txt`."
+        )
+
+
+def _naming(name: str) -> bytes:
+    return f'project: "{name}"'.encode()

@@ -1,0 +1,1 @@
+"""Registered versions, the gate between them, and their cards."""

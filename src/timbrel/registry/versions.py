@@ -1,0 +1,211 @@
+"""Bundles as versions in MLflow's registry."""
+
+import json
+import re
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from timbrel.project.layout import Project
+from timbrel.support.errors import RegistryError
+from timbrel.support.files import atomic
+from timbrel.tasks.catalogue import get_task, task_of
+from timbrel.tracking.connection import explained, unless_it_exists
+from timbrel.tracking.store import Store
+
+if TYPE_CHECKING:
+    from timbrel.tasks.bundle import Bundle
+
+CHAMPION = "champion"
+FORMAT_VERSION = 1
+MAX_DESCRIPTION = 4000
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    number: int
+    run_id: str
+    created: float
+    tags: dict[str, str]
+
+    def __str__(self) -> str:
+        return f"{self.name} v{self.number}"
+
+    @property
+    def hash(self) -> str:
+        return self.tags.get("bundle_hash", "")
+
+    @property
+    def synthetic(self) -> bool:
+        return self.tags.get("synthetic") == "true"
+
+
+class Registry:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.store = Store(project)
+
+    @property
+    def client(self) -> Any:
+        return self.store.client
+
+    def names(self) -> list[str]:
+        """This project's registered models, for every corpus that it has used."""
+        prefix = f"{self.project.params.project}-"
+        models = self.client.search_registered_models(f"name LIKE '{prefix}%'", max_results=1000)
+        return [model.name for model in models if model.name.startswith(prefix)]
+
+    def full_name(self, name: str) -> str:
+        """A target such as `arousal` stands for its model on the configured corpus."""
+        return self.project.model_name(task.name, name) if (task := task_of(name)) else name
+
+    def versions(self, name: str) -> list[Version]:
+        """Oldest first."""
+        found = self.client.search_model_versions(f"name = '{name}'") if self._model(name) else []
+        return sorted(map(_version, found), key=lambda version: version.number)
+
+    def champion(self, name: str) -> Version | None:
+        return self._aliased(name, CHAMPION)
+
+    def champions(self, task: str | None = None) -> dict[str, Version]:
+        """By target, for the configured corpora. Demo champions are left out once any task is real."""
+        project = self.project
+        real = [name for name in project.tasks if not project.is_demo(name)]
+        if task and project.is_demo(task) and real:
+            raise RegistryError(
+                f"The {task} task is on the synthetic demo, whose models are left out once another task uses "
+                f"real speech. Set tasks.{task}.corpus, or name a demo model with --model."
+            )
+        tasks = [task] if task else real or project.tasks
+        names = {
+            target: project.model_name(each, target) for each in tasks for target in get_task(each).targets
+        }
+        found = {target: version for target, name in names.items() if (version := self.champion(name))}
+        if not found:
+            refused = any(map(self.versions, names.values()))
+            remedy = "The gate refused them; see `timbrel models promote`" if refused else "Run `dvc repro`"
+            raise RegistryError(f"There is no champion of {', '.join(names.values())} yet. {remedy}.")
+        return found
+
+    def resolve(self, reference: str) -> Version:
+        """`NAME`, `NAME@ALIAS` or `NAME@NUMBER`; a bare name means its champion."""
+        name, _, label = reference.removeprefix("models:/").partition("@")
+        name, label = self.full_name(name), label or CHAMPION
+        if not self._model(name):
+            known = ", ".join(self.names()) or "none yet; run `dvc repro`"
+            raise RegistryError(f"No model is registered as {name!r}. Registered: {known}.")
+        if number := re.fullmatch(r"v?(\d+)", label):
+            version = next((each for each in self.versions(name) if each.number == int(number[1])), None)
+        else:
+            version = self._aliased(name, label)
+        if version is None:
+            raise RegistryError(f"{name} has no version {label!r}. `timbrel models` lists its versions.")
+        return version
+
+    def folder(self, version: Version) -> Path:
+        """The version as an MLflow model on this machine, fetched once."""
+        if not re.fullmatch(r"[0-9a-f]+", version.hash):
+            raise RegistryError(f"{version} was not registered by Timbrel.")
+        folder = self.project.cache / "models" / version.hash
+        if not folder.is_dir():
+            from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+            source = self.client.get_model_version_download_uri(version.name, str(version.number))
+            try:
+                with explained(), atomic(folder) as scratch:
+                    scratch.mkdir()
+                    get_artifact_repository(source, self.client.tracking_uri).download_artifacts(
+                        "", str(scratch)
+                    )
+                    if not (scratch / "MLmodel").is_file():
+                        raise RegistryError(
+                            f"The files of {version} are missing from the store. Restore mlruns/, or delete "
+                            "mlflow.db too and run `dvc repro` to register the latest models again."
+                        )
+            except OSError:
+                if not folder.is_dir():  # else another process fetched it first
+                    raise
+        return folder
+
+    def bundle(self, version: Version) -> "Bundle[Any]":
+        from timbrel.tasks.bundle import Bundle
+
+        return Bundle.load(self.folder(version))
+
+    def find(self, name: str, bundle_hash: str) -> Version | None:
+        return next((version for version in self.versions(name) if version.hash == bundle_hash), None)
+
+    def register(
+        self,
+        name: str,
+        bundle: "Bundle[Any]",
+        run_id: str,
+        metrics: Mapping[str, float],
+        tags: Mapping[str, str],
+    ) -> Version:
+        """The version that holds `bundle`, created only if there is none."""
+        from timbrel.registry.card import model_card
+        from timbrel.registry.packaging import save_model
+
+        if existing := self.find(name, bundle.hash):
+            return existing
+        about, card = bundle.about, model_card(bundle, metrics)
+        experiment = self.store.experiment_id(self.project.experiment(about.task))
+        logged = self.client.create_logged_model(experiment, about.target, run_id)
+        with tempfile.TemporaryDirectory() as scratch:
+            save_model(bundle, card, Path(scratch) / "model")
+            self.client.log_model_artifacts(logged.model_id, str(Path(scratch) / "model"))
+        self.client.finalize_logged_model(logged.model_id, "READY")
+        if not self._model(name):
+            with unless_it_exists():
+                self.client.create_registered_model(name, {"timbrel.format": str(FORMAT_VERSION)})
+        identity = {"bundle_hash": bundle.hash, "origin": about.origin, "data_hash": about.data_hash}
+        identity |= {"task": about.task, "synthetic": str(about.synthetic).lower()}
+        created = self.client.create_model_version(
+            name,
+            logged.artifact_location,  # MLflow would look a models:/ address up in its default store
+            run_id,
+            {**tags, **identity},
+            description=card[:MAX_DESCRIPTION],
+            model_id=logged.model_id,
+        )
+        return _version(created)
+
+    def tag(self, version: Version, tags: Mapping[str, str]) -> None:
+        for key, value in tags.items():
+            self.client.set_model_version_tag(version.name, str(version.number), key, value)
+        version.tags.update(tags)
+
+    def model_tags(self, name: str) -> dict[str, str]:
+        return dict(model.tags) if (model := self._model(name)) else {}
+
+    def tag_model(self, name: str, key: str, value: str) -> None:
+        self.client.set_registered_model_tag(name, key, value)
+
+    def crown(self, version: Version, predecessors: list[int]) -> None:
+        """Move the alias. `predecessors` are where rollbacks from here lead, the nearest last."""
+        self.tag(version, {"predecessors": json.dumps(predecessors[-100:])})
+        self.client.set_registered_model_alias(version.name, CHAMPION, str(version.number))
+
+    def _model(self, name: str) -> Any:
+        from mlflow.exceptions import MlflowException
+
+        try:
+            return self.client.get_registered_model(name) if re.fullmatch(r"[\w.-]+", name) else None
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+
+    def _aliased(self, name: str, alias: str) -> Version | None:
+        model = self._model(name)
+        number = model.aliases.get(alias) if model else None
+        return _version(self.client.get_model_version(name, str(number))) if number else None
+
+
+def _version(found: Any) -> Version:
+    created = found.creation_timestamp / 1000
+    return Version(found.name, int(found.version), found.run_id or "", created, dict(found.tags))

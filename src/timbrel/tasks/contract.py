@@ -1,0 +1,154 @@
+"""The task contract: all that differs between tasks. No code outside `tasks/` asks which task it has.
+
+Every command reads `params.yaml` through the tasks, so a task's module imports its heavy code only inside
+the methods that use it.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+
+from timbrel.tasks.amendments import Amendments, Places
+from timbrel.tasks.results import Callback, Evaluation, TargetScores, TrialResult
+from timbrel.tasks.settings import ModelSettings, TaskParams
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+    from timbrel.corpus.requirements import Requirements
+    from timbrel.features.feature_set import FeatureSet
+    from timbrel.metrics.metric import Metric
+    from timbrel.tasks.bundle import Bundle
+    from timbrel.tasks.dataset import Dataset
+    from timbrel.tasks.exhibits import Exhibits
+
+
+class Model(Protocol):
+    """Predicts one target."""
+
+    @property
+    def views(self) -> list[str]:
+        """The front ends that `scores` reads."""
+
+    def scores(self, features: Mapping[str, FeatureSet]) -> np.ndarray:
+        """`[clips, k]`, each row independent of the others. A long file's windows are averaged here."""
+
+    def decide(self, scores: np.ndarray) -> dict[str, np.ndarray]:
+        """Its target's columns."""
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """JSON and numeric arrays from which `Task.restore` rebuilds the model."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of predictions, on the command line, in Python and over HTTP."""
+
+    name: str
+    kind: type[float] | type[str]
+    without_speech: str | None = None
+    """Its value for a recording that holds no speech."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """What one registered model predicts."""
+
+    name: str
+    label: str
+    """The manifest column that holds the truth."""
+    columns: tuple[Column, ...]
+    judged: str
+    """The prediction column that is compared with the truth."""
+    marks_turns: bool = False
+    """Whether a timeline starts a new turn where the judged column changes."""
+
+
+TaskSettings = TypeVar("TaskSettings", bound=ModelSettings)
+TaskModel = TypeVar("TaskModel", bound=Model)
+
+
+class Task(ABC, Generic[TaskSettings, TaskModel]):
+    def __init__(
+        self,
+        *,
+        params: type[TaskParams[TaskSettings]],
+        requirements: Requirements,
+        targets: tuple[Target, ...],
+        metric: Metric,
+        resampled: str,
+        limits: str,
+    ) -> None:
+        self.name = requirements.task
+        self.params = params
+        """Its section of `params.yaml`."""
+        self.requirements = requirements
+        """The labels that it needs, and its split policy."""
+        self.targets = {target.name: target for target in targets}
+        self.metric = metric
+        """For the gate and the headline."""
+        self.resampled = resampled
+        """The manifest column whose groups the gate's bootstrap resamples."""
+        self.limits = limits
+        """What its model cards warn of."""
+
+    def headline(self, scores: TargetScores | None) -> str:
+        return f"{self.metric.name} {scores.headline:.3f}" if scores else "no test clip is labelled"
+
+    def trainable(self, clips: pd.DataFrame) -> list[str]:
+        """The targets that these development clips can train."""
+        return list(self.targets)
+
+    @abstractmethod
+    def objective(self, development: Dataset, seed: int) -> Callable[[TaskSettings, Callback], TrialResult]:
+        """A function that scores settings on dev, and keeps what later trials can reuse."""
+
+    @abstractmethod
+    def train(
+        self, development: Dataset, settings: Mapping[str, TaskSettings], seed: int, callback: Callback
+    ) -> Mapping[str, TaskModel]:
+        """Fit each target on train and dev together, with that target's settings. `callback` gets losses."""
+
+    @abstractmethod
+    def evaluate(
+        self,
+        models: Mapping[str, TaskModel],
+        predictions: pd.DataFrame,
+        development: Dataset,
+        test: Dataset,
+        settings: Mapping[str, TaskSettings],
+        seed: int,
+    ) -> Evaluation:
+        """Score `predictions`, whose rows match `test.clips`, beside the task's baselines."""
+
+    @abstractmethod
+    def restore(self, config: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> TaskModel:
+        """A model from its `state`, as this or any earlier release stored it."""
+
+    @abstractmethod
+    def exhibits(self, evaluation: Evaluation, test: pd.DataFrame, predictions: pd.DataFrame) -> Exhibits:
+        """The report's figures and tables, from the test clips and their predictions."""
+
+    def training_record(self, clips: pd.DataFrame, target: str) -> dict[str, np.ndarray]:
+        """What a bundle keeps of its training clips besides their hashes, for the methods below."""
+        return {}
+
+    def card_facts(self, bundle: Bundle[TaskModel]) -> list[str]:
+        """Lines about the training data, for the model card."""
+        return []
+
+    def classes(self, model: TaskModel) -> set[str]:
+        """The answers that a model chooses among, if it has such a list."""
+        return set()
+
+    def obstacle(self, challenger: Bundle[TaskModel], champion: Bundle[TaskModel]) -> str:
+        """Why the gate cannot compare these fairly, or empty if it can."""
+        return ""
+
+    def amendments(self, places: Places) -> Amendments:
+        """What users have changed in this task's models, in one project and on one corpus."""
+        return Amendments()

@@ -1,0 +1,77 @@
+"""What the gate found for a model, and what became of it. The registry and the report share these."""
+
+import json
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+from timbrel.metrics.bootstrap import PairedDifference
+from timbrel.support.schema import DictOf, Record, plain
+
+MAX_STORED_LENGTH = 5000  # MLflow limits a tag's length
+STORED_DIFFERENCE = Record(PairedDifference, plain("challenger champion low high clips"))
+STORED_SLICES = DictOf(STORED_DIFFERENCE)
+
+
+@dataclass(frozen=True)
+class GateFigures:
+    metric: str
+    against: str
+    confidence: float
+    overall: PairedDifference
+    emotions: dict[str, PairedDifference] = field(default_factory=dict)
+    left_out: int = 0
+    """Test clips that either model had heard."""
+    against_version: int | None = None
+
+    @classmethod
+    def from_text(cls, text: str) -> Self | None:
+        stored = json.loads(text)
+        if "metric" not in stored:
+            return None
+        return cls(
+            stored["metric"],
+            stored["against"],
+            stored["confidence"],
+            STORED_DIFFERENCE.read(stored),
+            STORED_SLICES.read(stored["emotions"], {}),
+            stored["left_out"],
+            stored["against_version"],
+        )
+
+    def to_text(self) -> str:
+        """Short enough for a tag: digits give way and, with very many emotions, so do their rows."""
+        stored = STORED_DIFFERENCE.write(self.overall) | {
+            "metric": self.metric,
+            "against": self.against,
+            "confidence": self.confidence,
+            "emotions": STORED_SLICES.write(self.emotions, {}, ""),
+            "left_out": self.left_out,
+            "against_version": self.against_version,
+        }
+        rounded = json.loads(json.dumps(stored), parse_float=lambda text: round(float(text), 4))
+        text = json.dumps(rounded, separators=(",", ":"))
+        return text if len(text) < MAX_STORED_LENGTH else replace(self, emotions={}).to_text()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    reason: str
+    figures: GateFigures | None = None
+    """None where no fair comparison could be made."""
+
+
+Outcome = Literal["promoted", "champion", "refused", "withheld", "replaced"]
+"""`champion` was promoted before; `withheld` passed where no alias may move; `replaced` has served."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Where one published model stands."""
+
+    name: str
+    version: int
+    outcome: Outcome
+    reason: str
+    figures: GateFigures | None
+    champion: int | None

@@ -1,0 +1,65 @@
+"""What a trial, a search and an evaluation find, as the next stage receives it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Callback = Callable[[int, Mapping[str, float]], None]
+"""Receives a step and its curve points. A search prunes on `SCORE` by raising from it."""
+
+SCORE = "dev_score"
+"""The one number that ranks trials; higher is better."""
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    scores: dict[str, float]
+    """The dev score of each target, which takes its own best trial. Their mean is `SCORE`."""
+    metrics: dict[str, float]
+    learned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By target, settings that the trial found for the final fit, such as the epoch it stopped at."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One target's best trial."""
+
+    trial: int
+    score: float
+    values: dict[str, Any]
+    """What the final fit changes in the settings as written."""
+
+
+@dataclass(frozen=True)
+class TargetScores:
+    headline: float
+    """In the task's metric."""
+    metrics: dict[str, float]
+    """For the model's card, by their names in `metrics.json` and MLflow."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    targets: dict[str, TargetScores]
+    """For each target that some test clip has a label for."""
+    shared: dict[str, float] = field(default_factory=dict)
+    """Metrics that belong to no one model, such as means and baselines."""
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """Detail by name, in the order in which the report shows it."""
+
+    def rounded(self, digits: int) -> Evaluation:
+        def short(metrics: dict[str, float]) -> dict[str, float]:
+            return {name: round(float(value), digits) for name, value in metrics.items()}
+
+        targets = {name: replace(each, metrics=short(each.metrics)) for name, each in self.targets.items()}
+        return replace(self, targets=targets, shared=short(self.shared))
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        own = (target.metrics for target in self.targets.values())
+        return self.shared | {name: value for metrics in own for name, value in metrics.items()}

@@ -1,0 +1,139 @@
+"""What every task must do, through the real stages, registry, report and server. A toy task must too."""
+
+import importlib
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from fastapi.testclient import TestClient
+from tasks.toy import TOY
+from workspace import Workspace
+
+import timbrel
+from timbrel.corpus.demo import generate
+from timbrel.pipeline import fingerprints, publish
+from timbrel.project.datasets import read_dataset
+from timbrel.project.results import read_choices, read_evaluation, read_predictions
+from timbrel.serving.loading import locator
+from timbrel.serving.server import Current, create_app
+from timbrel.serving.uploads import Limits
+from timbrel.tasks.bundle import Bundle
+from timbrel.tasks.catalogue import TASKS
+
+TOY_SECTION = {"corpus": "corpora/own", "search": {"trials": 2, "space": {"statistics": [40, 200]}}}
+
+
+@pytest.fixture(scope="module")
+def with_toy(tmp_path_factory):
+    """A project of the toy task alone. Its stages run in this process, the only one that knows the task."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(TASKS, TOY.name, TOY)
+        workspace = Workspace.create(tmp_path_factory.mktemp("toy"), quick=False)
+        generate(workspace.root / "corpora/own", speakers=8)
+        workspace.set({"tasks": {TOY.name: TOY_SECTION}})
+        fingerprints.run(workspace.project)
+        for stage in ("prepare", "validate", "features", "search", "train", "evaluate"):
+            importlib.import_module(f"timbrel.pipeline.{stage}").run(workspace.project, TOY.name)
+        publish.run(workspace.project)
+    return workspace
+
+
+@pytest.fixture(params=[*TASKS.values(), TOY], ids=lambda task: task.name)
+def task(request, monkeypatch):
+    monkeypatch.setitem(TASKS, request.param.name, request.param)
+    return request.param
+
+
+@pytest.fixture
+def home(task, request, monkeypatch):
+    workspace = request.getfixturevalue("with_toy" if task is TOY else "trained")
+    monkeypatch.chdir(workspace.root)
+    return workspace
+
+
+@pytest.fixture
+def outputs(task, home):
+    return home.project.outputs(task.name)
+
+
+def test_its_splits_hold_out_what_it_asks(task, outputs):
+    development, test = map(pd.read_parquet, (outputs.development, outputs.test))
+    for column in ("speaker", "sentence"):
+        assert set(test[column]).isdisjoint(development[column]) == (
+            task.requirements.holds_out == f"{column}s"
+        )
+
+
+def test_the_search_chooses_for_every_target(task, outputs):
+    assert set(read_choices(outputs)) == set(task.targets)
+
+
+def test_a_model_survives_storage_and_scores_each_clip_by_itself(task, outputs, tmp_path):
+    test = read_dataset(outputs, "test")
+    for name, target in task.targets.items():
+        bundle = Bundle.load(outputs.models / name)
+        bundle.save(tmp_path / name)
+        for file in ("bundle.json", "arrays.npz"):
+            assert (tmp_path / name / file).read_bytes() == (outputs.models / name / file).read_bytes()
+        together, alone = (
+            bundle.model.scores({view: data.features(view) for view in bundle.model.views})
+            for data in (test, test.where(test.clips.index == 3))
+        )
+        np.testing.assert_allclose(alone[0], together[3], atol=1e-3)
+        assert list(bundle.model.decide(together)) == [column.name for column in target.columns]
+        assert bundle.has_heard(pd.read_parquet(outputs.development)).all()
+        assert not bundle.has_heard(test.clips).any()
+
+
+def test_the_headline_and_the_gate_use_its_metric(task, home, outputs):
+    test, predictions = pd.read_parquet(outputs.test), read_predictions(outputs)
+    for name, target in task.targets.items():
+        score = task.metric.statistic(test[target.label].to_numpy(), predictions[target.judged].to_numpy())
+        assert read_evaluation(outputs).targets[name].headline == pytest.approx(score)
+        tags = home.registry.resolve(name).tags
+        assert tags["score"] == f"{task.metric.name} {score:.3f}"
+        figures = json.loads(tags["gate.figures"])
+        assert (figures["metric"], figures["challenger"]) == (
+            task.metric.name,
+            pytest.approx(score, abs=1e-3),
+        )
+
+
+def test_the_report_and_the_card_show_each_model(task, home, outputs):
+    page = (home.root / "reports/index.html").read_text()
+    assert "<img" in page.partition(f'id="{task.name}"')[2].partition("The gate")[0]
+    for name, scores in read_evaluation(outputs).targets.items():
+        version = home.registry.resolve(name)
+        assert str(version) in page and version.tags["gate.reason"] in page
+        card = (home.registry.folder(version) / "MODEL_CARD.md").read_text()
+        assert task.limits in card and all(metric in card for metric in scores.metrics)
+
+
+def test_python_and_the_server_give_its_columns(task, home, outputs):
+    expected = read_predictions(outputs).iloc[0].to_dict()
+    path = home.project.corpus(task.name) / pd.read_parquet(outputs.test)["file"][0]
+    client = TestClient(create_app(Current(locator(task=task.name)), Limits()))
+    served = client.post("/predict", files={"audio": path.read_bytes()}).json()
+    for row in (served, timbrel.load(task=task.name).predict(path).iloc[0]):
+        assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        ("from timbrel.project.layout import Project; Project.find().params", "torch pandas"),
+        (
+            "import glob, timbrel; timbrel.load(*glob.glob('outputs/*/models/*')).predict('corpora/own/wav')",
+            "dvc mlflow optuna great_expectations matplotlib",
+        ),
+    ],
+    ids=["parameters", "predictions"],
+)
+def test_light_work_imports_nothing_heavy(trained, code, absent):
+    command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
+    assert not set(subprocess.check_output(command, cwd=trained.root, text=True).split()) & set(
+        absent.split()
+    )
