@@ -2,10 +2,13 @@
 
 import logging
 import shutil
+import sqlite3
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -49,13 +52,16 @@ def upgrade_store(project: Project) -> Iterator[str]:
     except RegistryError:
         # A migration that fails halfway leaves a database unusable, so it runs on a copy.
         backup = database.with_name(f"{database.name}.{hash_file(database)[:8]}.backup")
-        with lock(project, "create"), atomic(database) as scratch:
-            shutil.copyfile(database, scratch)
+        with lock(project, "create"), tempfile.TemporaryDirectory() as folder:
+            scratch = shutil.copyfile(database, Path(folder) / database.name)
             command = [sys.executable, "-m", "mlflow", "db", "upgrade", sqlite_url(scratch)]
             if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
                 cause = done.stderr.strip().rpartition("\n")[2]
                 raise RegistryError(f"MLflow cannot migrate mlflow.db, so it is unchanged: {cause}") from None
             shutil.copyfile(database, backup)
+            # In one transaction and in place, since a server may have the database open.
+            with closing(sqlite3.connect(scratch)) as migrated, closing(sqlite3.connect(database)) as store:
+                migrated.backup(store)
         yield f"Migrated mlflow.db to this version of MLflow. The earlier one is {backup.name}."
 
 
