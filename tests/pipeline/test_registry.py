@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from timbrel.corpus.demo import generate
+from timbrel.project.datasets import prepare_corpus
 from timbrel.registry.promotion import bring_amendments_into_force, challenge, promote
 from timbrel.support.errors import RegistryError
 from timbrel.tasks.bundle import Bundle
@@ -130,3 +131,10 @@ def test_enrolment_audio_flatters_no_score_and_replaces_no_corpus_speaker(worksp
     enrolments = workspace.project.amendments("speaker")
     assert enrolments.adding("s01", [clip]).applied_to(bundle).hash == bundle.hash
     assert list(enrolments.adding("Ada", [clip]).applied_to(bundle).has_heard(test).nonzero()[0]) == [0]
+
+
+def test_a_forgotten_speaker_is_left_out_of_every_task_on_that_corpus(workspace):
+    workspace.project.amendments("speaker").without("s03").save()
+    for task in workspace.project.tasks:
+        speakers = set(prepare_corpus(workspace.project, task).clips["speaker"])
+        assert "s03" not in speakers and len(speakers) == 7

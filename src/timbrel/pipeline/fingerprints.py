@@ -37,6 +37,7 @@ def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
     settings = project.task(task)
     views, task_code = settings.views(), type(get_task(task)).__module__
     front_ends = sorted({entry(parse_view(view)[0]).module for view in views})
+    on_corpus = project.corpus_amendments(task)
     amendments, needs = project.amendments(task), {"needs": asdict(get_task(task).requirements)}
 
     def code(stage: str, *modules: str) -> dict[str, str]:
@@ -45,9 +46,9 @@ def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
     start = {"first_views": settings.start().views()}
     noise = _noise_hashes(project, task)
     return {
-        "prepare": code("prepare", "timbrel.corpus.prepare", type(amendments).__module__)
+        "prepare": code("prepare", "timbrel.corpus.prepare", *(type(each).__module__ for each in on_corpus))
         | needs
-        | {"name": project.corpus_name(task), "amendments": amendments.inputs_of_clips()}
+        | {"name": project.corpus_name(task), "amendments": [each.inputs_of_clips() for each in on_corpus]}
         | {"elsewhere": _audio_elsewhere(project, task)},
         "validate": code("validate") | needs,
         "features": code("features", *front_ends)

@@ -19,7 +19,10 @@ def prepare_corpus(project: Project, task: str) -> Prepared:
 
     needs, settings, seed = get_task(task).requirements, project.task(task).data, project.params.seed
     prepared = prepare(project.corpus(task), needs, settings, project.split_file(task), project.cache, seed)
-    return replace(prepared, clips=project.amendments(task).allowed(prepared.clips).reset_index(drop=True))
+    clips = prepared.clips
+    for amendments in project.corpus_amendments(task):
+        clips = amendments.allowed(clips)
+    return replace(prepared, clips=clips.reset_index(drop=True))
 
 
 def extract_dataset(

@@ -11,7 +11,7 @@ from timbrel.project.params import Params, read_params
 from timbrel.support.errors import SettingsError
 from timbrel.support.files import hash_bytes
 from timbrel.tasks.amendments import Amendments, Places
-from timbrel.tasks.catalogue import get_task
+from timbrel.tasks.catalogue import TASKS, get_task
 from timbrel.tasks.settings import TaskParams
 
 DEMO = "demo"
@@ -130,6 +130,10 @@ class Project:
 
     def amendments(self, task: str) -> Amendments:
         return get_task(task).amendments(self.places(task))
+
+    def corpus_amendments(self, task: str) -> list[Amendments]:
+        """Every task's, on this task's corpus: someone who is forgotten teaches no model at all."""
+        return [each.amendments(self.places(task)) for each in TASKS.values()]
 
     def places(self, task: str) -> Places:
         return Places(self.root, self.home, self.cache, self.corpus_name(task))
