@@ -25,7 +25,8 @@ def test_emodb(corpora, tmp_path):
         tmp_path,
         0,
     )
-    assert (prepared.info.layout, len(prepared.clips), prepared.findings) == ("EmoDB", 535, [])
+    assert (prepared.info.layout, len(prepared.clips)) == ("EmoDB", 535)
+    assert [finding.kind for finding in prepared.findings] == ["same sitting"]
     assert prepared.clips["emotion"].value_counts().to_dict() == {
         "angry": 127, "bored": 81, "neutral": 79, "happy": 71, "fearful": 69, "sad": 62, "disgusted": 46,
     }  # fmt: skip
@@ -141,6 +142,25 @@ def test_iemocap(folder):
     assert found == ["Ses01M", "frustrated", 2.5, 3, 2]
     assert set(prepared.clips["emotion"]) == {"frustrated", ""}
     assert kinds(prepared, "dropped") == {"off the scale"}
+    assert set(prepared.clips["session"]) == {""}
+
+
+@pytest.mark.parametrize(
+    ("layout", "pattern", "speaker", "session"),
+    [
+        ("LibriSpeech", "test-clean/1{0}/2{1}/1{0}-2{1}-000{2}.flac", "11", "22"),
+        ("VoxCeleb", "wav/id1000{0}/-aB_c0000{1}Z/0000{2}.wav", "id10001", "-aB_c00002Z"),
+        ("VoxCeleb", "dev/aac/id0001{0}/-aB_c0000{1}Z/0000{2}.m4a", "id00011", "-aB_c00002Z"),
+    ],
+)
+def test_chapters_and_videos_are_sessions(folder, layout, pattern, speaker, session):
+    files = [folder.clip(pattern.format(*numbers)) for numbers in product("12", "123", "12")]
+    prepared = folder.prepare("speaker")
+    assert (prepared.info.layout, prepared.findings) == (layout, [])
+    assert labels(prepared, pattern.format(1, 2, 1), "speaker", "session") == [speaker, session]
+    assert prepared.clips.groupby(["speaker", "session"])["split"].nunique().eq(1).all()
+    folder.write([{"file": file, "speaker": "x"} for file in files], "mine.csv")
+    assert folder.prepare("speaker").info.layout == "table"
 
 
 def test_susas(folder):

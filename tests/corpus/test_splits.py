@@ -151,7 +151,10 @@ def test_an_own_split_serves_the_task_it_suits(folder, task, column, other_task,
     kept = members(folder.prepare(task, rows), column)
     assert (kept["test"], len(kept["dev"]), len(kept["train"])) == (set(held_out), 1, 2)
     redrawn = folder.prepare(other_task)
-    assert (kinds(redrawn, "error"), kinds(redrawn, "note")) == (set(), {"own split unused"})
+    assert (kinds(redrawn, "error"), kinds(redrawn, "note") - {"same sitting"}) == (
+        set(),
+        {"own split unused"},
+    )
     assert redrawn.clips.groupby(other_column)["split"].nunique().eq(1).all()
 
 

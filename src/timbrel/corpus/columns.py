@@ -11,6 +11,8 @@ class Column:
     """A label is text and is empty where unknown. A time or a rating is a number, and NaN there."""
     aliases: str
     """Its other usual headers, in lower case without punctuation: `speakerid` stands for `Speaker_ID`."""
+    fallbacks: str = ""
+    """Headers that stand for it only in a table that has none of the usual ones."""
 
 
 TABLE = (
@@ -22,6 +24,14 @@ TABLE = (
     Column("speaker", "label", "speakerid speakername spk spkid spkr spkrid actor actorid talker"),
     Column("emotion", "label", "emotionlabel emoclass emo"),
     Column("sentence", "label", "sentenceid textid prompt promptid statement"),
+    Column(
+        "session",
+        "label",
+        "",
+        "sessionid sessionname sessionnumber sess sitting recordingsession recordingday recordingdate day "
+        "chapter chapterid video videoid call callid conversation conversationid meeting meetingid "
+        "dialog dialogid dialogue dialogueid",
+    ),
     Column("arousal", "rating", "activation emoact"),
     Column("valence", "rating", "emoval"),
     Column("dominance", "rating", "emodom"),
@@ -30,7 +40,8 @@ TABLE = (
 
 TABLE_COLUMNS = tuple(column.name for column in TABLE)
 RATINGS = tuple(column.name for column in TABLE if column.kind == "rating")
-LABELS = tuple(column.name for column in TABLE if column.kind in ("label", "rating"))
+LABELS = ("speaker", "emotion", "sentence", *RATINGS)
+"""What copies of the same audio must agree on."""
 COLUMNS = ("id", *TABLE_COLUMNS, "content", "sound", "duration", "peak", "rms")
 """A manifest has these, as `manifest.py` describes them."""
 

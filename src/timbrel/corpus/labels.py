@@ -57,7 +57,9 @@ def parse_labels(rows: pd.DataFrame) -> Checked:
     """Tidy the text columns of `rows`."""
     speakers, findings = _identifiers(rows["speaker"], "speaker")
     sentences, more = _identifiers(rows["sentence"], "sentence")
+    sessions, _ = _identifiers(rows["session"], "session")
     parsed = rows.assign(
+        session=sessions.mask(sessions.str.lower() == "unknown", ""),
         speaker=speakers.mask(speakers.str.lower() == UNKNOWN_SPEAKER, ""),
         sentence=sentences,
         emotion=_keywords(rows["emotion"], EMOTIONS),

@@ -5,7 +5,7 @@ A manifest is a DataFrame with one row per clip, sorted by `id`:
     id         unique text: the file, and the segment if there is one
     file       POSIX path relative to the corpus folder (absolute if it lies outside)
     start end  seconds, NaN for the recording's own edge
-    speaker emotion sentence    text, "" when unlabelled
+    speaker emotion sentence session    text, "" when unlabelled
     arousal valence dominance   float, NaN when unrated
     split      train, dev or test
     content    hash of the file's bytes
@@ -96,5 +96,7 @@ def some(names: list[str], limit: int = 8) -> str:
 
 def data_hash(clips: pd.DataFrame) -> str:
     """Of the clips, their audio, labels and splits; the same on every machine."""
-    identity = ["id", "content", *(name for name in TABLE_COLUMNS if name != "file")]
+    # Stored models hold hashes from before these columns, so a corpus that lacks them keeps its hash.
+    absent = [name for name in ("session",) if name not in clips or not is_labelled(clips, name).any()]
+    identity = ["id", "content", *(name for name in TABLE_COLUMNS if name not in ("file", *absent))]
     return hash_bytes(clips[identity].to_csv(index=False, lineterminator="\n").encode())

@@ -17,17 +17,22 @@ from timbrel.corpus.recipes import (
     emodb,
     emotale,
     iemocap,
+    librispeech,
     msp_podcast,
     ravdess,
     speaker_folders,
     susas,
+    voxceleb,
 )
 from timbrel.corpus.recipes.recipe import Recipe
 from timbrel.corpus.settings import DataSettings
 from timbrel.corpus.table import TABLE_SUFFIXES, NoHeaderError, read_table
 from timbrel.support.errors import CorpusError
 
-KNOWN = [module.RECIPE for module in (msp_podcast, iemocap, emodb, emotale, cremad, ravdess, susas)]
+KNOWN = [
+    module.RECIPE
+    for module in (msp_podcast, iemocap, emodb, emotale, cremad, ravdess, susas, librispeech, voxceleb)
+]
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,7 @@ def _recognise(
     }
     if not found:
         for recipe in KNOWN:
-            if (rows := recipe.read(root, files)) is not None:
+            if not recipe.yields_to_tables and (rows := recipe.read(root, files)) is not None:
                 return rows, [], recipe
         for path in tables:
             with suppress(NoHeaderError):
@@ -100,6 +105,9 @@ def _recognise(
         )
     if found:
         return *found.popitem()[1], None
+    for recipe in KNOWN:
+        if recipe.yields_to_tables and (rows := recipe.read(root, files)) is not None:
+            return rows, [], recipe
     unread = [
         f"{path.name} is not used: it has no `file` column. `data.columns` maps one." for path in tables
     ]

@@ -30,6 +30,7 @@ def describe_splits(prepared: Prepared) -> str:
         clips = prepared.clips[prepared.clips["split"] == split]
         counts = {"clip": len(clips)}
         counts |= {name: len(set(clips[name].unique()) - {""}) for name in ("speaker", "sentence", "emotion")}
+        counts["session"] = len(clips.loc[clips["session"] != "", ["speaker", "session"]].drop_duplicates())
         described = ", ".join(f"{count} {name}{'s' * (count > 1)}" for name, count in counts.items() if count)
         lines.append(f"  {split:<5}  {described}, {clips['duration'].sum() / 60:.1f} min")
     return "\n".join(lines)

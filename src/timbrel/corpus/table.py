@@ -24,7 +24,8 @@ HEADER_WITHIN = 50
 NOT_A_CLIP = re.compile(r"(grand )?total:?|sum:?|mean:?|average:?|```", re.IGNORECASE)
 AUDIO_NAME = re.compile("|".join(map(re.escape, sorted(AUDIO_SUFFIXES))), re.IGNORECASE)
 
-ALIASES = {column.name: column.aliases for column in TABLE}
+ALIASES = {column.name: f"{column.aliases} {column.fallbacks}" for column in TABLE}
+FALLBACKS = {header for column in TABLE for header in column.fallbacks.split()}
 
 Rows = list[list[str]]
 
@@ -89,6 +90,10 @@ def _positions(
     positions = {}
     for column in ALIASES:
         found = [index for index, cell in enumerate(header) if names.get(_key(cell)) == column]
+        usual = [index for index in found if _key(header[index]) not in FALLBACKS]
+        if column == "session" and not usual and len(found) > 1:
+            continue  # a table may well have both a day and a call, and is usable without either
+        found = usual or found
         exact = [
             index for index in found if comparable(header[index]) == comparable(mapped.get(column, column))
         ]

@@ -10,7 +10,7 @@ from timbrel.corpus.recipes.recipe import Recipe, numbered_lines
 
 # The letter after the session tells who wore the markers; the speaker's is in the turn's last field.
 TURN = re.compile(
-    r"\[[^\]]*\]\s+(?P<turn>(?P<dialog>(?P<session>Ses\d\d)\w+)_(?P<sex>[FM])\w+)\s+(?P<emotion>\w+)\s+"
+    r"\[[^\]]*\]\s+(?P<turn>(?P<dialog>(?P<pair>Ses\d\d)\w+)_(?P<sex>[FM])\w+)\s+(?P<emotion>\w+)\s+"
     r"\[(?P<valence>[^,]*),(?P<arousal>[^,]*),(?P<dominance>[^\]]*)\]"
 )
 
@@ -20,7 +20,7 @@ def read(root: Path, files: list[str]) -> pd.DataFrame | None:
         {
             "origin": f"{path.name} line {number}",
             "file": f"{path.parents[2].name}/sentences/wav/{turn['dialog']}/{turn['turn']}.wav",
-            "speaker": turn["session"] + turn["sex"],
+            "speaker": turn["pair"] + turn["sex"],
             **turn.groupdict(),
         }
         for path in sorted(root.glob("Session?/dialog/EmoEvaluation/Ses*.txt"))

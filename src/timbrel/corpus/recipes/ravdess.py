@@ -8,8 +8,8 @@ from timbrel.corpus.manifest import CorpusInfo
 from timbrel.corpus.recipes.recipe import Recipe, parse_names
 
 EMOTIONS = ("neutral", "calm", "happy", "sad", "angry", "fearful", "disgusted", "surprised")
-NAME = r"\d\d-(?P<channel>\d\d)-(?P<emotion>0[1-8])-\d\d-(?P<sentence>\d\d)-\d\d-(?P<speaker>\d\d)"
-SPEECH = "01"  # the other channel is song
+NAME = r"\d\d-(?P<vocal>\d\d)-(?P<emotion>0[1-8])-\d\d-(?P<sentence>\d\d)-\d\d-(?P<speaker>\d\d)"
+SPEECH = "01"  # the other vocal channel is song
 
 
 def read(root: Path, files: list[str]) -> pd.DataFrame | None:
@@ -17,7 +17,7 @@ def read(root: Path, files: list[str]) -> pd.DataFrame | None:
     if rows is None:
         return None
     emotions = rows["emotion"].map(lambda code: EMOTIONS[int(code) - 1])
-    return rows.assign(emotion=emotions)[rows["channel"] == SPEECH]
+    return rows.assign(emotion=emotions)[rows["vocal"] == SPEECH]
 
 
 RECIPE = Recipe(

@@ -19,6 +19,8 @@ class Recipe:
     """The attributes task's fixed test set."""
     test_sentences: tuple[str, ...] = ()
     """The speaker task's fixed test set."""
+    yields_to_tables: bool = False
+    """Whether a table of clips under any name comes first, as where people list a part of a large corpus."""
 
 
 def parse_names(files: list[str], pattern: str) -> pd.DataFrame | None:

@@ -1,4 +1,4 @@
-"""Every speaker trains, and dev and test hold sentences that training has never heard."""
+"""Every speaker trains, and dev and test hold sessions, or else sentences, that training has never heard."""
 
 import pandas as pd
 
@@ -6,6 +6,12 @@ from timbrel.corpus.manifest import Checked, Finding, row_findings, some
 from timbrel.corpus.recipes.recipe import Recipe
 from timbrel.corpus.splits.drawing import RANK, Drawing, label_groups
 from timbrel.corpus.splits.policy import SplitPolicy
+from timbrel.corpus.splits.sessions import (
+    can_hold_out_sessions,
+    draw_sessions,
+    own_split_keeps_sessions,
+    same_sitting,
+)
 
 
 class BySentence(SplitPolicy):
@@ -21,6 +27,9 @@ class BySentence(SplitPolicy):
         return "holds out speakers" if speakers_seen < 0.5 else ""
 
     def draw(self, clips: pd.DataFrame, drawing: Drawing) -> Checked:
+        if can_hold_out_sessions(clips, drawing):
+            clips, findings = draw_sessions(clips, drawing)
+            return clips, findings + _shared_sentences(clips)
         if _can_hold_out_sentences(clips, drawing):
             return _draw_sentences(clips, drawing)
         message = (
@@ -32,6 +41,8 @@ class BySentence(SplitPolicy):
 
     def separation(self, clips: pd.DataFrame) -> pd.Series:
         ranks = super().separation(clips)
+        if own_split_keeps_sessions(clips):
+            return ranks.iloc[:0]  # a sentence may be said again in another session
         if clips.loc[clips["sentence"] != "", "sentence"].nunique() < 2:
             return ranks.iloc[:0]  # a corpus's only sentence has to be in every split
         development = clips.loc[ranks.index[ranks < RANK["test"]]]
@@ -48,17 +59,27 @@ class BySentence(SplitPolicy):
             "dropped",
             "speaker not in train",
             lambda row: (
-                f"the speaker {row['speaker']} has no training clip. Add recordings of other sentences."
+                f"the speaker {row['speaker']} has no training clip. Add other sentences or sessions."
             ),
         )
-        if untested := sorted(
-            set(trained).difference(clips.loc[clips["split"] == "test", "speaker"].unique())
-        ):
+        untested = sorted(set(trained).difference(clips.loc[clips["split"] == "test", "speaker"].unique()))
+        if untested:
             message = (
                 f"{len(untested)} speakers have no test clip, so no result covers them: {some(untested)}."
             )
             findings.append(Finding("note", "untested speakers", message))
-        return clips[known], findings
+        return clips[known], findings + same_sitting(clips[known])
+
+
+def _shared_sentences(clips: pd.DataFrame) -> list[Finding]:
+    tested, trained = (set(clips.loc[clips["split"] == split, "sentence"]) for split in ("test", "train"))
+    if not (shared := tested & trained - {""}):
+        return []
+    message = (
+        f"Sessions are held out, and {len(shared)} of test's sentences are in train too, "
+        "so the result may be text-dependent."
+    )
+    return [Finding("note", "text-dependent", message)]
 
 
 def _can_hold_out_sentences(clips: pd.DataFrame, drawing: Drawing) -> bool:

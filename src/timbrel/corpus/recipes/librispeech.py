@@ -1,0 +1,27 @@
+"""LibriSpeech: `test-clean/2094/142345/2094-142345-0007.flac` is reader, chapter, utterance."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from timbrel.corpus.manifest import CorpusInfo
+from timbrel.corpus.recipes.recipe import Recipe, parse_names
+
+# The subsets have different readers, so they are no split for identifying them.
+NAME = r"(?P<speaker>\d+)/(?P<session>\d+)/(?P=speaker)-(?P=session)-\d+"
+
+
+def read(root: Path, files: list[str]) -> pd.DataFrame | None:
+    return parse_names(files, NAME)
+
+
+RECIPE = Recipe(
+    CorpusInfo(
+        "LibriSpeech",
+        licence="CC BY 4.0.",
+        citation="Panayotov, Chen, Povey and Khudanpur (2015). LibriSpeech: an ASR corpus based on public "
+        "domain audio books. ICASSP.",
+    ),
+    read,
+    yields_to_tables=True,
+)
