@@ -1,17 +1,18 @@
 """The one path from a recording to samples: decode, mix to mono, resample, clip to full scale."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, nullcontext
 from itertools import groupby
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import av
 import numpy as np
 import soxr
 
+from timbrel.audio.channels import require_right_format, to_mono
+from timbrel.audio.headers import ID3_TAG, TRUNCATED, Part, find_parts, tag_length
 from timbrel.audio.samples import FULL_SCALE, SAMPLE_RATE
 from timbrel.support.errors import BadAudioError, Wording
 
@@ -21,50 +22,62 @@ MAX_STREAM_SECONDS = 48 * 3600
 MAX_BYTES = 16 * 2**30
 MIN_RATE, MAX_RATE = 1_000, 768_000
 
-MAX_OVERSHOOT = 100  # beyond this, floats hold integer sample values and clipping would destroy them
 BLOCK = 2**16
 SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
-OGG_PAGE = b"OggS\0"
 
-FFMPEG_OPTIONS = {
-    # Containers that hold their own audio. Playlists and scripts, which name other files, are absent.
-    "format_whitelist": "wav,w64,flac,mp3,ogg,mov,matroska,nistsphere",
-    "protocol_whitelist": "none",
-    # Searching 16-bit WAV for a compressed stream in disguise costs more than decoding it.
-    "max_probe_packets": "1",
-    "analyzeduration": "1",
-}
-UNDECODABLE: Wording = (
-    "it cannot be decoded: it is truncated, damaged, or not WAV, FLAC, MP3, Ogg, Opus, M4A, WebM or SPHERE. "
-    "Export it again in one of these formats."
+# Containers that hold their own audio. Playlists and scripts, which name other files, are absent.
+FORMATS = (
+    "wav,w64,aiff,caf,au,voc,ircam,nistsphere,flac,wv,ape,tta,tak,shn,mp3,aac,loas,ac3,eac3,dts,amr,qcp,dss,"
+    "mpc,mpc8,oma,ogg,mov,matroska,asf,avi,flv,mpeg,mpegts,mxf,dv,rm"
 )
-TRUNCATED: Wording = "it is truncated: it holds {:.0%} of what its header declares. Copy or export it again."
+FFMPEG_OPTIONS = {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
+# Searching 16-bit WAV for a compressed stream in disguise costs more than decoding it.
+NO_PROBING = {"max_probe_packets": "1", "analyzeduration": "1"}
+# The formats whose headers state a length. For the others FFmpeg estimates one.
+STATE_THEIR_SAMPLES = ("flac", "nistsphere", "au", "wv", "ape", "tta")
+STATE_THEIR_END = ("mov", "matroska", "flv", "mxf")
+
+UNDECODABLE: Wording = (
+    "it cannot be decoded: it is truncated, damaged, or not a recording in a common audio or video format. "
+    "Export it again, for example as WAV."
+)
+EMPTY: Wording = "it is empty: it has a header and no samples. Copy or export it again."
+TOO_LONG: Wording = "it is too long: over the limit of {:g} s. Split it into shorter files."
 
 
-def stream(source: Path | BinaryIO, max_seconds: float = MAX_STREAM_SECONDS) -> Iterator[np.ndarray]:
-    """Mono float32 blocks at `SAMPLE_RATE`, in memory that does not grow with the recording."""
-    if isinstance(source, Path) and not os.path.isfile(source):  # noqa: PTH113 (never raises)
-        raise BadAudioError("there is no such file. Check the path.", "missing")
-    try:
-        with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
-            _check_size(file)
-            # Without a name, FFmpeg goes by the bytes alone, as the caches do.
-            nameless: Any = SimpleNamespace(read=file.read, seek=file.seek, tell=file.tell)
-            with av.open(nameless, "r", container_options=FFMPEG_OPTIONS, metadata_errors="ignore") as media:
-                yield from _decode(media, max_seconds)
-    except av.FFmpegError as error:
-        raise BadAudioError(UNDECODABLE) from error
-    except PermissionError as error:
-        raise BadAudioError("it may not be read. Change its permissions.", "unreadable") from error
-    except (OSError, ValueError) as error:  # a damaged header can send a seek out of range
-        raise BadAudioError(UNDECODABLE) from error
+def stream(
+    source: Path | BinaryIO, max_seconds: float = MAX_STREAM_SECONDS, channel: int | None = None
+) -> Iterator[np.ndarray]:
+    """Mono float32 blocks at `SAMPLE_RATE`, in memory that does not grow with the recording.
+
+    `channel` counts from 0, and None is the mix of them all.
+    """
+    count = 0
+    with closing(_frames(source, max_seconds)) as decoded:
+        # Joined recordings can change rate midway.
+        for rate, frames in groupby(decoded, lambda frame: frame.sample_rate):
+            for block in _resample(to_mono(_blocks(frames), channel), rate):
+                count += len(block)
+                if count > max_seconds * SAMPLE_RATE:
+                    raise BadAudioError(TOO_LONG.format(max_seconds), "too long")
+                yield block
+    if not count:
+        raise BadAudioError(EMPTY, "empty")
 
 
-def load(source: Path | BinaryIO, max_seconds: float = MAX_SECONDS) -> np.ndarray:
-    return np.concatenate(list(stream(source, max_seconds)))
+def load(source: Path | BinaryIO, max_seconds: float = MAX_SECONDS, channel: int | None = None) -> np.ndarray:
+    return np.concatenate(list(stream(source, max_seconds, channel)))
 
 
-def conform(samples: np.ndarray, rate: int) -> np.ndarray:
+def channel_count(source: Path | BinaryIO) -> int:
+    """Of the track that `stream` decodes."""
+    with closing(_frames(source, MAX_STREAM_SECONDS)) as frames:
+        for frame in frames:
+            return frame.layout.nb_channels
+    raise BadAudioError(EMPTY, "empty")
+
+
+def conform(samples: np.ndarray, rate: int, channel: int | None = None) -> np.ndarray:
     """An array that a user holds, as `load` would return it from a file. Channels are the shorter axis."""
     samples = np.asarray(samples)
     if samples.ndim not in (1, 2) or not samples.size:
@@ -73,10 +86,25 @@ def conform(samples: np.ndarray, rate: int) -> np.ndarray:
         raise BadAudioError(f"the samples are {samples.dtype}. Pass floats from -1 to 1, int16 or int32.")
     channels = np.atleast_2d(samples)
     channels = channels.T if len(channels) > channels.shape[1] else channels
-    return np.concatenate(list(_resample([_mono(channels)], rate)))
+    return np.concatenate(list(_resample(to_mono([channels], channel), rate)))
 
 
-def _check_size(file: BinaryIO) -> None:
+def _frames(source: Path | BinaryIO, max_seconds: float) -> Generator[av.AudioFrame, None, None]:
+    if isinstance(source, Path) and not os.path.isfile(source):  # noqa: PTH113 (never raises)
+        raise BadAudioError("there is no such file. Check the path.", "missing")
+    try:
+        with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
+            for part in find_parts(file, _checked_size(file)):
+                yield from _decode(part, max_seconds)
+    except av.FFmpegError as error:
+        raise BadAudioError(UNDECODABLE) from error
+    except PermissionError as error:
+        raise BadAudioError("it may not be read. Change its permissions.", "unreadable") from error
+    except (OSError, ValueError) as error:  # a damaged header can send a seek out of range
+        raise BadAudioError(UNDECODABLE) from error
+
+
+def _checked_size(file: BinaryIO) -> int:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     header = file.read(28)
@@ -88,70 +116,75 @@ def _check_size(file: BinaryIO) -> None:
         )
     if header.startswith(b"version https://git-lfs"):
         raise BadAudioError("it is a Git LFS pointer, not audio. Run `git lfs pull`.")
-    # FFmpeg reads a cut-off WAV or Ogg file without complaint. Some writers count the header twice.
-    if size + 64 < (declared := _declared_bytes(header)):
-        raise BadAudioError(TRUNCATED.format(size / declared), "truncated")
-    if header.startswith(OGG_PAGE):
-        file.seek(max(0, size - 2**16))
-        page = OGG_PAGE + file.read().rpartition(OGG_PAGE)[2]
-        if len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
-            raise BadAudioError("it is truncated within its last page. Copy or export it again.", "truncated")
-    file.seek(0)
+    return size
 
 
-def _declared_bytes(header: bytes) -> int:
-    if header.startswith(b"RF64"):
-        return int.from_bytes(header[20:28], "little", signed=True)
-    declared = int.from_bytes(header[4:8], "little")
-    # Writers to a pipe declare 2 or 4 GiB for "unknown".
-    return declared if header.startswith(b"RIFF") and declared < 0x7FFF0000 else 0
+def _decode(part: Part, max_seconds: float) -> Iterator[av.AudioFrame]:
+    part.seek(0)
+    readable: Any = part
+    options = FFMPEG_OPTIONS | (NO_PROBING if part.magic else {})
+    with av.open(readable, "r", container_options=options, metadata_errors="ignore") as media:
+        track, kind = _default_track(media), media.format.name.partition(",")[0]
+        declared = _declared_seconds(media, track) if kind in STATE_THEIR_SAMPLES + STATE_THEIR_END else 0
+        if declared > max_seconds + 1:
+            raise BadAudioError(TOO_LONG.format(max_seconds), "too long")
+        decoder = _big_endian_decoder(track) if part.magic == b"RIFX" else track
+        reached, stray_packets = 0.0, 3 if kind in ("mp3", "mpeg", "mpegts") else 0  # bytes between frames
+        for packet in _untagged(media.demux(track)) if kind == "mp3" else media.demux():
+            # A paused recording has gaps, so its timestamps tell how far it reaches and its samples do not.
+            if kind in STATE_THEIR_END and packet.pts and (packet.stream is track or not track.duration):
+                reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            try:
+                for frame in decoder.decode(packet) if packet.stream is track else ():
+                    reached += 0 if kind in STATE_THEIR_END else frame.samples / max(1, frame.sample_rate)
+                    yield frame
+            except av.InvalidDataError:
+                stray_packets -= 1
+                if stray_packets < 0:
+                    raise
+        # Lossy codecs pad by less than 0.2 s, and a video's last picture may stay for a second.
+        if reached < declared - (1 if media.streams.video and not track.duration else 0.2):
+            raise BadAudioError(TRUNCATED.format(reached / declared), "truncated")
 
 
-def _decode(media: Any, max_seconds: float) -> Iterator[np.ndarray]:
-    if not media.streams.audio or media.streams.audio[0].codec_context is None:
+def _default_track(media: Any) -> Any:
+    """The audio track that a player would choose."""
+    if media.streams.video and not media.streams.audio:
+        raise BadAudioError("it has no audio track. Export it again with its sound.", "no audio track")
+    if not (tracks := [track for track in media.streams.audio if track.codec_context is not None]):
         raise BadAudioError(UNDECODABLE)
-    too_long: Wording = f"it is too long: over the limit of {max_seconds:g} s. Split it into shorter files."
-    declared, count = _declared_seconds(media), 0
-    if declared > max_seconds + 1:
-        raise BadAudioError(too_long, "too long")
-    # Joined recordings can change rate midway.
-    for rate, frames in groupby(_frames(media), lambda frame: frame.sample_rate):
-        for block in _resample(_blocks(frames), rate):
-            count += len(block)
-            if count > max_seconds * SAMPLE_RATE:
-                raise BadAudioError(too_long, "too long")
-            yield block
-    if not count:
-        raise BadAudioError("it is empty: it has a header and no samples. Copy or export it again.", "empty")
-    if count / SAMPLE_RATE < declared - 0.2:  # lossy codecs pad by less than this
-        raise BadAudioError(TRUNCATED.format(count / SAMPLE_RATE / declared), "truncated")
+    return next((track for track in tracks if track.disposition & av.stream.Disposition.default), tracks[0])
 
 
-def _declared_seconds(media: Any) -> float:
-    """The length that the header states, or 0 where FFmpeg only estimates it."""
-    track, kind = media.streams.audio[0], media.format.name
-    # An MP3 states its length in the tag that also gives its start. A live Ogg stream starts anywhere.
-    if kind in ("wav", "w64", "ogg") or (kind == "mp3" and not track.start_time):
-        return 0
+def _declared_seconds(media: Any, track: Any) -> float:
     if track.duration:
         return float(track.duration * track.time_base)
-    alone = len(media.streams) == 1
-    return ((media.duration or 0) - (media.start_time or 0)) / av.time_base if alone else 0
+    return ((media.duration or 0) - (media.start_time or 0)) / av.time_base
 
 
-def _frames(media: Any) -> Iterator[av.AudioFrame]:
-    stray_packets = 3 if media.format.name == "mp3" else 0  # tags between or after MP3 frames
-    for packet in media.demux(media.streams.audio[0]):
-        try:
-            yield from packet.decode()
-        except av.InvalidDataError:
-            stray_packets -= 1
-            if stray_packets < 0:
-                raise
+def _big_endian_decoder(track: Any) -> Any:
+    """FFmpeg reads a big-endian WAV's header, and then takes its samples as little-endian."""
+    if not track.codec_context.name.endswith("le"):
+        return track
+    decoder: Any = av.CodecContext.create(track.codec_context.name.removesuffix("le") + "be", "r")
+    decoder.sample_rate, decoder.layout = track.sample_rate, track.layout
+    return decoder
+
+
+def _untagged(packets: Iterable[Any]) -> Iterator[Any]:
+    """Without the tags between joined MP3s, whose cover art can pass for frames."""
+    tag_left = 0
+    for packet in packets:
+        data = bytes(packet)
+        if tag_left <= 0 and not data.startswith(b"\xff") and (tag := ID3_TAG.search(data)):
+            tag_left = tag.start() + tag_length(tag[0])
+        if tag_left <= 0 and not data.startswith(b"TAG"):
+            yield packet
+        tag_left -= len(data)
 
 
 def _blocks(frames: Iterable[Any]) -> Iterator[np.ndarray]:
-    """Mono blocks of about `BLOCK` samples, since a codec's own frames are too small to work on quickly."""
+    """`[channels, samples]` of about `BLOCK` samples, since a codec's frames are too small to be quick."""
     for (name, channels), alike in groupby(frames, lambda f: (f.format.name, f.layout.nb_channels)):
         planar = name.endswith("p")
         dtype = SAMPLE_TYPES[name.removesuffix("p")]
@@ -163,25 +196,16 @@ def _blocks(frames: Iterable[Any]) -> Iterator[np.ndarray]:
                 packed = np.frombuffer(frame.planes[0], dtype, frame.samples * channels)
                 pending.append(packed.reshape(-1, channels).T)
             if len(pending) * frame.samples >= BLOCK:
-                yield _mono(np.concatenate(pending, axis=1))
+                yield _joined(pending)
                 pending = []
         if pending:
-            yield _mono(np.concatenate(pending, axis=1))
+            yield _joined(pending)
 
 
-def _mono(channels: np.ndarray) -> np.ndarray:
-    """`[channels, samples]` of any sample type to float32 `[samples]`, where 1 is full scale."""
-    if channels.dtype.kind == "f":
-        peak = float(np.abs(channels).max(initial=0))
-        if not np.isfinite(peak):
-            raise BadAudioError("it holds samples that are NaN or infinite. Export it again.")
-        if peak > MAX_OVERSHOOT:
-            raise BadAudioError(
-                f"its samples reach {peak:.0f}, where full scale is 1. Scale them to -1 to 1."
-            )
-    full_scale = 1 if channels.dtype.kind == "f" else 2 ** (8 * channels.itemsize - 1)
-    mixed = channels.astype(np.float32, order="C").sum(0) / np.float32(full_scale * len(channels))
-    return mixed - 1 if channels.dtype.kind == "u" else mixed
+def _joined(frames: list[np.ndarray]) -> np.ndarray:
+    block = np.concatenate(frames, axis=1)
+    require_right_format(block)
+    return block
 
 
 def _resample(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:

@@ -1,0 +1,70 @@
+"""From a recording's channels, in any sample type, to one."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from timbrel.support.errors import BadAudioError
+
+MAX_OVERSHOOT = 100  # beyond this, floats hold integer sample values and clipping would destroy them
+CANCELLING = 0.25  # the power of the channels' sum over the sum of their powers: 1 if they are unrelated
+
+
+def to_mono(blocks: Iterable[np.ndarray], channel: int | None) -> Iterator[np.ndarray]:
+    """Blocks of `[channels, samples]` to float32 `[samples]`, where 1 is full scale. None is the mix."""
+    covariance = np.zeros((1, 1))
+    for block in blocks:
+        if channel is not None:
+            if not 0 <= channel < len(block):
+                raise BadAudioError(
+                    f"it has no channel {channel}, counting from 0: it has {len(block)}. Choose one of them.",
+                    "no such channel",
+                )
+            block = block[channel : channel + 1]
+        _check_range(block)
+        full_scale = 1 if block.dtype.kind == "f" else 2 ** (8 * block.itemsize - 1)
+        samples = block.astype(np.float32, order="C")
+        if len(samples) > 1 and samples.size:
+            # Earlier blocks count too, so that a pause or a short last block decides nothing.
+            centred = samples - samples.mean(1, keepdims=True)
+            earlier = covariance / 2 if len(covariance) == len(samples) else 0
+            covariance = earlier + (centred / full_scale) @ (centred / full_scale).T
+            inverted = _inverted(covariance)
+            samples[inverted] = (2 * full_scale if block.dtype.kind == "u" else 0) - samples[inverted]
+        mixed = samples.sum(0) / np.float32(full_scale * len(samples))
+        yield mixed - 1 if block.dtype.kind == "u" else mixed
+
+
+def require_right_format(block: np.ndarray) -> None:
+    """Refuse `[channels, samples]` of integers that are noise as declared and sound when read otherwise."""
+    if block.dtype.kind != "i" or block.shape[1] < 1000:
+        return
+    data = block.T.tobytes()
+    floats = np.frombuffer(data, np.float32, len(data) // 4)
+    # As floats, the small negative integers of any real recording are huge or NaN.
+    if -1 <= floats.min() < -1e-4 and 1e-4 < floats.max() <= 1:
+        raise BadAudioError("its header declares integer samples, but it holds floats. Export it again.")
+    if _roughness(block[0]) > 1.1 and _roughness(block[0].byteswap()) < 0.8:
+        raise BadAudioError(
+            "its samples are not in the byte order that its header declares. Export it again."
+        )
+
+
+def _roughness(samples: np.ndarray) -> float:
+    """The size of the steps between samples over their spread: 1.4 for white noise, under 0.6 for speech."""
+    samples = samples.astype(np.float64)
+    return float(np.diff(samples).std() / (samples.std() or 1))
+
+
+def _check_range(block: np.ndarray) -> None:
+    peak = float(np.abs(block).max(initial=0)) if block.dtype.kind == "f" else 0
+    if not np.isfinite(peak):
+        raise BadAudioError("it holds samples that are NaN or infinite. Export it again.")
+    if peak > MAX_OVERSHOOT:
+        raise BadAudioError(f"its samples reach {peak:.0f}, where full scale is 1. Scale them to -1 to 1.")
+
+
+def _inverted(covariance: np.ndarray) -> np.ndarray:
+    """Which channels are wired the other way round from the first, if the mix would cancel."""
+    opposed = covariance[covariance.diagonal().argmax()] < 0
+    return (opposed != opposed[0]) & (covariance.sum() < CANCELLING * covariance.trace())
