@@ -189,10 +189,12 @@ def test_what_cameras_and_editors_write(container, video, codec):
     assert is_chord(samples)
 
 
-def test_amr():
+def test_amr_with_and_without_pauses():
     frames = np.random.default_rng(0).integers(0, 256, (100, 32), np.uint8)
     frames[:, 0] = 0x3C  # 20 ms at 12.2 kbit/s; FFmpeg has no encoder of its own
     assert len(load(b"#!AMR\n" + frames.tobytes())) == 32_000
+    pause = b"\x44" + bytes(5) + b"\x7c" * 49
+    assert len(load(b"#!AMR\n" + frames.tobytes() + pause + frames.tobytes())) == 80_000
 
 
 @pytest.mark.parametrize("container", ["mp4", "matroska"])
@@ -215,11 +217,11 @@ def test_a_recording_that_was_paused_is_not_truncated():
 
 
 @pytest.mark.parametrize("gain", [-1, -0.97, -0.7])
-def test_channels_that_cancel_are_mixed_in_phase(gain):
+def test_channels_that_cancel_give_the_first(gain):
     left = chord(seconds=65_540 / 16_000)
     stereo = pcm(np.c_[left, gain * left])
     for samples in (load(wav(stereo)), decoding.conform(stereo, 16_000)):
-        np.testing.assert_allclose(samples, left * (1 - gain) / 2, atol=1e-4)
+        np.testing.assert_allclose(samples, left, atol=1e-4)
 
 
 def test_channels_apart_and_mixed():

@@ -21,13 +21,15 @@ class Folder:
         self.root.mkdir()
         self.seeds = itertools.count()
 
-    def clip(self, name, seconds=0.25, level=3000):
+    def clip(self, name, seconds=0.25, level=3000, channels=1):
         """Noise that no other clip has."""
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        samples = np.random.default_rng(next(self.seeds)).uniform(-level, level, int(seconds * 16_000))
+        samples = np.random.default_rng(next(self.seeds)).uniform(
+            -level, level, (int(seconds * 16_000), channels)
+        )
         with wave.open(str(path), "wb") as file:
-            file.setparams((1, 2, 16_000, 0, "NONE", ""))
+            file.setparams((channels, 2, 16_000, 0, "NONE", ""))
             file.writeframes(samples.astype("<i2").tobytes())
         return name
 

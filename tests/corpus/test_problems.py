@@ -19,7 +19,7 @@ from timbrel.tasks.catalogue import get_task
 def decoded(monkeypatch):
     """What the decoder has been given."""
     paths, load = [], decoding.load
-    monkeypatch.setattr(decoding, "load", lambda path: (paths.append(path), load(path))[1])
+    monkeypatch.setattr(decoding, "load", lambda path, **which: (paths.append(path), load(path, **which))[1])
     return paths
 
 

@@ -26,20 +26,20 @@ def to_mono(blocks: Iterable[np.ndarray], channel: int | None) -> Iterator[np.nd
         samples = block.astype(np.float32, order="C")
         if len(samples) > 1 and samples.size:
             # Earlier blocks count too, so that a pause or a short last block decides nothing.
-            centred = samples - samples.mean(1, keepdims=True)
+            centred = (samples - samples.mean(1, keepdims=True)) / np.float32(full_scale)
             earlier = covariance / 2 if len(covariance) == len(samples) else 0
-            covariance = earlier + (centred / full_scale) @ (centred / full_scale).T
-            inverted = _inverted(covariance)
-            samples[inverted] = (2 * full_scale if block.dtype.kind == "u" else 0) - samples[inverted]
+            covariance = earlier + np.einsum("it,jt->ij", centred, centred)
+            if covariance.sum() < CANCELLING * covariance.trace():
+                samples = samples[_in_phase(covariance)]
         mixed = samples.sum(0) / np.float32(full_scale * len(samples))
         yield mixed - 1 if block.dtype.kind == "u" else mixed
 
 
 def require_right_format(block: np.ndarray) -> None:
     """Refuse `[channels, samples]` of integers that are noise as declared and sound when read otherwise."""
-    if block.dtype.kind != "i" or block.shape[1] < 1000:
+    if block.dtype.kind != "i" or block.shape[1] < 2048:
         return
-    data = block.T.tobytes()
+    data = block[:, block.shape[1] // 4 * 2 :][:, :2048].T.tobytes()
     floats = np.frombuffer(data, np.float32, len(data) // 4)
     # As floats, the small negative integers of any real recording are huge or NaN.
     if -1 <= floats.min() < -1e-4 and 1e-4 < floats.max() <= 1:
@@ -52,8 +52,9 @@ def require_right_format(block: np.ndarray) -> None:
 
 def _roughness(samples: np.ndarray) -> float:
     """The size of the steps between samples over their spread: 1.4 for white noise, under 0.6 for speech."""
-    samples = samples.astype(np.float64)
-    return float(np.diff(samples).std() / (samples.std() or 1))
+    centred = samples.astype(np.float32) / np.float32(256**samples.itemsize)
+    centred -= centred.mean()
+    return float(np.linalg.norm(np.diff(centred)) / (np.linalg.norm(centred) or 1))
 
 
 def _check_range(block: np.ndarray) -> None:
@@ -64,7 +65,7 @@ def _check_range(block: np.ndarray) -> None:
         raise BadAudioError(f"its samples reach {peak:.0f}, where full scale is 1. Scale them to -1 to 1.")
 
 
-def _inverted(covariance: np.ndarray) -> np.ndarray:
-    """Which channels are wired the other way round from the first, if the mix would cancel."""
+def _in_phase(covariance: np.ndarray) -> np.ndarray:
+    """Which channels are wired the same way round as the first."""
     opposed = covariance[covariance.diagonal().argmax()] < 0
-    return (opposed != opposed[0]) & (covariance.sum() < CANCELLING * covariance.trace())
+    return opposed == opposed[0]

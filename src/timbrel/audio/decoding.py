@@ -128,15 +128,18 @@ def _decode(part: Part, max_seconds: float) -> Iterator[av.AudioFrame]:
         declared = _declared_seconds(media, track) if kind in STATE_THEIR_SAMPLES + STATE_THEIR_END else 0
         if declared > max_seconds + 1:
             raise BadAudioError(TOO_LONG.format(max_seconds), "too long")
-        decoder = _big_endian_decoder(track) if part.magic == b"RIFX" else track
+        decoder = _big_endian_decoder(track) if part.magic == b"RIFX" else track.codec_context
+        is_timed = kind in STATE_THEIR_END
+        # Where only the whole file has a length, its pictures may be what lasts that long.
+        packets = media.demux() if is_timed and not track.duration else media.demux(track)
         reached, stray_packets = 0.0, 3 if kind in ("mp3", "mpeg", "mpegts") else 0  # bytes between frames
-        for packet in _untagged(media.demux(track)) if kind == "mp3" else media.demux():
+        for packet in _untagged(packets) if kind == "mp3" else packets:
             # A paused recording has gaps, so its timestamps tell how far it reaches and its samples do not.
-            if kind in STATE_THEIR_END and packet.pts and (packet.stream is track or not track.duration):
+            if is_timed and packet.pts is not None:
                 reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
             try:
-                for frame in decoder.decode(packet) if packet.stream is track else ():
-                    reached += 0 if kind in STATE_THEIR_END else frame.samples / max(1, frame.sample_rate)
+                for frame in _packet_frames(packet, decoder) if packet.stream is track else ():
+                    reached += 0 if is_timed else frame.samples / max(1, frame.sample_rate)
                     yield frame
             except av.InvalidDataError:
                 stray_packets -= 1
@@ -145,6 +148,17 @@ def _decode(part: Part, max_seconds: float) -> Iterator[av.AudioFrame]:
         # Lossy codecs pad by less than 0.2 s, and a video's last picture may stay for a second.
         if reached < declared - (1 if media.streams.video and not track.duration else 0.2):
             raise BadAudioError(TRUNCATED.format(reached / declared), "truncated")
+
+
+def _packet_frames(packet: Any, decoder: Any) -> list[av.AudioFrame]:
+    # A phone marks 20 ms of a pause with an AMR frame of a few bytes, which FFmpeg takes for damage.
+    if 0 < packet.size <= 6 and decoder.name in ("amrnb", "amrwb"):
+        pause = av.AudioFrame.from_ndarray(
+            np.zeros((1, decoder.sample_rate // 50), np.float32), "fltp", "mono"
+        )
+        pause.sample_rate = decoder.sample_rate
+        return [pause]
+    return decoder.decode(packet)
 
 
 def _default_track(media: Any) -> Any:
@@ -165,7 +179,7 @@ def _declared_seconds(media: Any, track: Any) -> float:
 def _big_endian_decoder(track: Any) -> Any:
     """FFmpeg reads a big-endian WAV's header, and then takes its samples as little-endian."""
     if not track.codec_context.name.endswith("le"):
-        return track
+        return track.codec_context
     decoder: Any = av.CodecContext.create(track.codec_context.name.removesuffix("le") + "be", "r")
     decoder.sample_rate, decoder.layout = track.sample_rate, track.layout
     return decoder

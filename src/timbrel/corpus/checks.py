@@ -1,13 +1,14 @@
 """What makes a clip usable and a corpus sufficient. A check returns the rows that pass and its findings."""
 
-import math
 from pathlib import Path
 
 import pandas as pd
 
 from timbrel.corpus.columns import RATINGS, SPLITS
+from timbrel.corpus.headers import mapping_advice
 from timbrel.corpus.labels import off_scale, parse_numbers
 from timbrel.corpus.manifest import Checked, Finding, is_labelled, row_findings, some
+from timbrel.corpus.raters import further_ratings, merge_raters
 from timbrel.corpus.reading import Corpus
 from timbrel.corpus.requirements import Requirements
 from timbrel.corpus.settings import DataSettings
@@ -16,19 +17,6 @@ from timbrel.corpus.statistics import measure
 
 NO_LABELS = "no labels"
 """The kind of finding for a corpus that lacks a task's labels altogether."""
-
-
-def check_segments(rows: pd.DataFrame) -> Checked:
-    """Parse `start` and `end`, and name each clip: `a.wav`, or `a.wav@1.5-4.0`."""
-    (starts, wrong_starts), (ends, wrong_ends) = parse_numbers(rows, "start"), parse_numbers(rows, "end")
-    spans = (
-        "-".join("" if math.isnan(time) else str(time) for time in times)
-        for times in zip(starts.tolist(), ends.tolist(), strict=True)
-    )
-    ids = [
-        f"{file}@{span}".removesuffix("@-") for file, span in zip(rows["file"].tolist(), spans, strict=True)
-    ]
-    return rows.assign(id=ids, start=starts, end=ends), wrong_starts + wrong_ends
 
 
 def check_audio(rows: pd.DataFrame, root: Path, cache: Path, settings: DataSettings) -> Checked:
@@ -41,7 +29,7 @@ def check_audio(rows: pd.DataFrame, root: Path, cache: Path, settings: DataSetti
         "Cut it into rows with `start` and `end`, or raise `data.max_clip_seconds`.",
     ]
     findings = []
-    for kind, faulty in rows[rows["problem"] != ""].groupby("problem"):
+    for kind, faulty in rows[rows["problem"].ne("") & ~further_ratings(rows)].groupby("problem"):
         findings += row_findings(faulty, "dropped", str(kind), lambda row: row["reason"])
     return rows, findings
 
@@ -55,14 +43,21 @@ def check_labels(rows: pd.DataFrame, needs: Requirements, corpus: Corpus) -> Che
         if attribute in needs.ratings:
             rows, far = _check_scale(rows, attribute, corpus)
             findings += found + far
+    has_faulty_ratings = bool(findings)
+    rows, found = merge_raters(rows, needs.labels)
+    findings += found
     task, label = needs.task, needs.described
     labelled = pd.concat([is_labelled(rows, column) for column in needs.labels], axis=1).any(axis=1)
     usable = rows["problem"] == ""
-    if not labelled.any() and not findings:
+    if not labelled.any() and not has_faulty_ratings:
         message = (
             f"No clip of this corpus ({corpus.info.layout}) has any {label}, which the {task} task needs. "
-            f"Choose another corpus or delete `tasks.{task}`; if you have the labels, point `data.table` "
-            "and `data.columns` at them."
+            f"Choose another corpus or delete `tasks.{task}`. "
+        ) + (
+            f"Or, if one of the table's headers ({', '.join(corpus.headers)}) holds the labels, "
+            f"{mapping_advice(needs.labels[0])}."
+            if corpus.headers
+            else "If you have the labels, point `data.table` and `data.columns` at them."
         )
         findings.append(Finding("error", NO_LABELS, message))
     elif unlabelled := sorted(rows.loc[usable & ~labelled, "id"]):

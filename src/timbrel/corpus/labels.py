@@ -74,7 +74,7 @@ def parse_numbers(rows: pd.DataFrame, column: str) -> tuple[pd.Series, list[Find
     valid = text.str.fullmatch(NUMBER)
     values = text.where(valid).str.replace(",", ".").astype(float)
     remedy = "leave it empty to skip this rating" if column in RATINGS else "leave it empty for the edge"
-    expected = "a number" if column in RATINGS else "seconds as a number"
+    expected = "a number" if column in RATINGS else "seconds or a time such as 1:02.5"
     findings = row_findings(
         rows[~valid & ~text.isin(NO_VALUE)],
         "error",
@@ -119,6 +119,15 @@ def off_scale(ratings: pd.Series, scale: tuple[float, float] | None) -> pd.Serie
 def vocabulary(names: dict[str, str]) -> dict[str, str]:
     """From each name and alias to the name."""
     return {alias: name for name, aliases in names.items() for alias in (name, *aliases.split())}
+
+
+def split_in_name(name: str) -> str:
+    """The one split that a file's or folder's name holds as a word, as `mine_train.csv` does; or empty."""
+    known = vocabulary(SPLIT_NAMES)
+    words = re.findall(r"([^\W\d_]+)([0-9]?)", comparable(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+    # A corpus may have several test sets, which `data.test_sets` chooses from.
+    splits = {known[word] + number * (known[word] == "test") for word, number in words if word in known}
+    return splits.pop() if len(splits) == 1 else ""
 
 
 def _keywords(column: pd.Series, names: dict[str, str]) -> pd.Series:

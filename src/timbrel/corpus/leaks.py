@@ -82,7 +82,8 @@ def drop_overlaps(clips: pd.DataFrame, official: bool) -> Checked:
     # A segment that overlaps both dev and test gets one finding, which names test.
     findings = {
         segment["index"]: _overlap_finding(segment, held_out, official)
-        for segments in recordings
+        for recording in recordings
+        for segments in _by_channel(recording)
         for split in ("dev", "test")
         for segment, held_out in _overlapping(segments, split)
     }
@@ -101,6 +102,15 @@ def _grouped(clips: pd.DataFrame, column: str) -> Iterable[list[Row]]:
     return groups.values()
 
 
+def _by_channel(segments: list[Row]) -> list[list[Row]]:
+    """The segments that can share samples: those of one channel, and those of the mix."""
+    channels = sorted({row["channel"] for row in segments if not math.isnan(row["channel"])})
+    return [
+        [row for row in segments if row["channel"] == channel or math.isnan(row["channel"])]
+        for channel in channels
+    ] or [segments]
+
+
 def _unwanted_copies(copies: list[Row]) -> Iterator[tuple[Row, Finding]]:
     first, *others = copies
     conflicts = [label for label in LABELS if len({str(copy[label]) for copy in copies}) > 1]
@@ -109,6 +119,10 @@ def _unwanted_copies(copies: list[Row]) -> Iterator[tuple[Row, Finding]]:
         pairs.insert(0, (first, others[0]))
         kind = "conflicting duplicate"
         advice = f"with another {' and '.join(conflicts)}. Keep one, with the right labels."
+        if first["id"] == others[0]["id"]:
+            advice += (
+                " If each row is one rater's, add a `rater` column, or name yours in `data.columns.rater`."
+            )
     else:
         kind, advice = "duplicate", "which is kept. Remove this copy."
     for copy, twin in pairs:

@@ -2,15 +2,16 @@
 
 A manifest is a DataFrame with one row per clip, sorted by `id`:
 
-    id         unique text: the file, and the segment if there is one
+    id         unique text: the file, and the segment and channel if there are any
     file       POSIX path relative to the corpus folder (absolute if it lies outside)
     start end  seconds, NaN for the recording's own edge
+    channel    float: the index from 0, NaN for the mix
     speaker emotion sentence session    text, "" when unlabelled
     arousal valence dominance   float, NaN when unrated
     split      train, dev or test
     content    hash of the file's bytes
     sound      hash of the clip's decoded samples: equal for identical audio under two names
-    duration   seconds
+    duration   seconds, as measured
     peak rms   of the decoded samples, where 1 is full scale
 """
 
@@ -20,7 +21,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from timbrel.corpus.columns import TABLE_COLUMNS
+from timbrel.corpus.columns import CLIP_COLUMNS
 from timbrel.support.files import hash_bytes
 
 Severity = Literal["error", "dropped", "note"]
@@ -97,6 +98,8 @@ def some(names: list[str], limit: int = 8) -> str:
 def data_hash(clips: pd.DataFrame) -> str:
     """Of the clips, their audio, labels and splits; the same on every machine."""
     # Stored models hold hashes from before these columns, so a corpus that lacks them keeps its hash.
-    absent = [name for name in ("session",) if name not in clips or not is_labelled(clips, name).any()]
-    identity = ["id", "content", *(name for name in TABLE_COLUMNS if name not in ("file", *absent))]
+    absent = [
+        name for name in ("channel", "session") if name not in clips or not is_labelled(clips, name).any()
+    ]
+    identity = ["id", "content", *(name for name in CLIP_COLUMNS if name not in ("file", *absent))]
     return hash_bytes(clips[identity].to_csv(index=False, lineterminator="\n").encode())

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from timbrel.audio.finding import CORPUS_SUFFIXES, suffix
 from timbrel.corpus.labels import comparable
 from timbrel.corpus.manifest import Checked, Finding, row_findings, some
 
@@ -67,6 +68,8 @@ class _Folder:
             found = next(whole, [])
         else:
             found = self._endings.get(wanted, [])
+            # Of a video and the WAV that was made from it, the WAV is meant.
+            found = [file for file in found if suffix(file) in CORPUS_SUFFIXES] or found
         if found:
             self.inferred[text] = found[0]
         return sorted(found) or [path]

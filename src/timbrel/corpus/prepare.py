@@ -8,8 +8,10 @@ from filelock import FileLock
 from timbrel.corpus import checks, leaks
 from timbrel.corpus.columns import COLUMNS
 from timbrel.corpus.manifest import Checked, Finding, Prepared, has_errors
+from timbrel.corpus.raters import further_ratings
 from timbrel.corpus.reading import read_corpus
 from timbrel.corpus.requirements import Requirements
+from timbrel.corpus.segments import check_segments
 from timbrel.corpus.settings import DataSettings
 from timbrel.corpus.splits.assignments import append_assignments, read_assignments
 from timbrel.corpus.splits.drawing import Drawing
@@ -31,7 +33,9 @@ def prepare(
 
     rows = keep(parse_split(corpus.rows, settings))
     if listed := len(rows):
-        rows = keep(checks.check_segments(rows))
+        rows = keep(check_segments(rows, root))
+        listed -= int(further_ratings(rows).sum())
+    if not rows.empty:
         rows = keep(checks.check_audio(rows, root, cache, settings))
         rows = keep(checks.check_labels(rows, needs, corpus))
     if rows.empty:

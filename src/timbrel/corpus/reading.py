@@ -1,15 +1,15 @@
 """Recognise a corpus folder's layout and read its rows."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
-from timbrel.audio.finding import list_audio
+from timbrel.audio.finding import CORPUS_SUFFIXES, list_audio, passed_over, suffix
 from timbrel.corpus.columns import TABLE_COLUMNS
 from timbrel.corpus.labels import parse_labels
+from timbrel.corpus.listings import read_manifest, read_nested_tables, read_other_tables, tables_in
 from timbrel.corpus.manifest import SYNTHETIC_MARKER, SYNTHETIC_SCALE, CorpusInfo, Finding, some
 from timbrel.corpus.paths import locate
 from timbrel.corpus.recipes import (
@@ -26,7 +26,7 @@ from timbrel.corpus.recipes import (
 )
 from timbrel.corpus.recipes.recipe import Recipe
 from timbrel.corpus.settings import DataSettings
-from timbrel.corpus.table import TABLE_SUFFIXES, NoHeaderError, read_table
+from timbrel.corpus.table import NoHeaderError, Table, read_table
 from timbrel.support.errors import CorpusError
 
 KNOWN = [
@@ -43,6 +43,8 @@ class Corpus:
     info: CorpusInfo
     known: Recipe | None
     """A published corpus's faults are not the user's to correct, so they cost clips rather than the run."""
+    headers: list[str]
+    """Of the user's own table, if there is one."""
 
 
 def read_corpus(root: Path, settings: DataSettings) -> Corpus:
@@ -54,7 +56,7 @@ def read_corpus(root: Path, settings: DataSettings) -> Corpus:
     # Archives from another system leave such names, which no table or report can hold.
     garbled = {file for file in files if re.search("[\ud800-\udfff]", file)}
     files = [file for file in files if file not in garbled]
-    rows, findings, recipe = _recognise(root, files, settings)
+    (rows, findings, headers), recipe = _recognise(root, files, settings)
     for file in sorted(garbled):
         findings.append(Finding("dropped", "garbled name", f"{file!a}: its name is not UTF-8. Rename it."))
     if rows.empty and not findings:
@@ -73,49 +75,62 @@ def read_corpus(root: Path, settings: DataSettings) -> Corpus:
     if (root / SYNTHETIC_MARKER).exists():
         info = CorpusInfo("synthetic demo", synthetic=True, scale=SYNTHETIC_SCALE)
     info = replace(info, scale=settings.scale or info.scale)
-    return Corpus(rows, findings, info, recipe if recipe in KNOWN else None)
+    return Corpus(rows, findings, info, recipe if recipe in KNOWN else None, headers)
 
 
-def _recognise(
-    root: Path, files: list[str], settings: DataSettings
-) -> tuple[pd.DataFrame, list[Finding], Recipe | None]:
-    """A manifest comes first, then a known layout, then any other table of clips, then speaker folders."""
-    if settings.table:
-        if not (root / settings.table).is_file():
-            raise CorpusError(f'`data.table` is "{settings.table}", which is not in {root}. Correct it.')
-        return *read_table(root / settings.table, settings.columns), None
-    tables = sorted(
-        path
-        for path in root.iterdir()
-        if path.suffix.lower() in TABLE_SUFFIXES and not path.name.startswith((".", "~$")) and path.is_file()
+def _recognise(root: Path, files: list[str], settings: DataSettings) -> tuple[Table, Recipe | None]:
+    """A manifest comes first, then a known layout, then any other tables of clips, then speaker folders."""
+    if table := read_manifest(root, settings):
+        return table, None
+    # Some corpora are published with a video of each clip too.
+    published = [file for file in files if suffix(file) in CORPUS_SUFFIXES] or files
+    known = next(
+        ((rows, recipe) for recipe in KNOWN if (rows := recipe.read(root, published)) is not None), None
     )
-    found = {
-        path.name: read_table(path, settings.columns) for path in tables if path.stem.lower() == "manifest"
-    }
-    if not found:
-        for recipe in KNOWN:
-            if not recipe.yields_to_tables and (rows := recipe.read(root, files)) is not None:
-                return rows, [], recipe
-        for path in tables:
-            with suppress(NoHeaderError):
-                found[path.name] = read_table(path, settings.columns)
-    if len(found) > 1:
-        raise CorpusError(
-            f"{root} has several tables of clips: {some(list(found))}. Choose with `data.table`."
-        )
-    if found:
-        return *found.popitem()[1], None
-    for recipe in KNOWN:
-        if recipe.yields_to_tables and (rows := recipe.read(root, files)) is not None:
-            return rows, [], recipe
-    unread = [
-        f"{path.name} is not used: it has no `file` column. `data.columns` maps one." for path in tables
-    ]
+    if not known or known[1].yields_to_tables:
+        if table := read_other_tables(root, settings):
+            return table, None
+        if table := read_nested_tables(root, settings):
+            return _with_folder_labels(table, root, files, settings), None
+    if known:
+        return Table(known[0], [], []), known[1]
+    unread = [_why_unread(path, settings) for path in tables_in(root)]
     if (rows := speaker_folders.read(root, files)) is not None:
-        speakers = some(sorted(set(rows["speaker"]) - {""})) or "none"
-        notes = [f"The speakers are taken from the folders' names: {speakers}.", *unread]
-        return rows, [Finding("note", "layout", message) for message in notes], speaker_folders.RECIPE
+        notes = [*_folder_notes(rows), *unread, *filter(None, [passed_over([root])])]
+        return Table(rows, [Finding("note", "layout", note) for note in notes], []), speaker_folders.RECIPE
     raise CorpusError(
         f"{root} holds {len(files)} recordings in no known layout. Add a manifest.csv with a `file` column "
         f"and the labels, or keep a folder per speaker. {' '.join(unread)}".strip()
     )
+
+
+def _with_folder_labels(table: Table, root: Path, files: list[str], settings: DataSettings) -> Table:
+    """Folders give the labels that the tables inside them do not, as they would without the tables."""
+    folders = speaker_folders.read(root, files)
+    if folders is None:
+        return table
+    lacking = [
+        name
+        for name in ("speaker", "emotion")
+        if name in folders and name not in (*table.rows, *settings.columns)
+    ]
+    labels = folders.set_index("file")[[name for name in lacking if folders[name].ne("").any()]]
+    notes = [Finding("note", "layout", note) for note in _folder_notes(labels)]
+    return Table(table.rows.join(labels, on="file"), table.findings + notes, table.headers)
+
+
+def _folder_notes(rows: pd.DataFrame) -> list[str]:
+    return [
+        f"The {column}s are taken from the folders' names: "
+        f"{some(sorted(set(rows[column]) - {''})) or 'none'}."
+        for column in ("speaker", "emotion")
+        if column in rows
+    ]
+
+
+def _why_unread(path: Path, settings: DataSettings) -> str:
+    try:
+        read_table(path, settings.columns)
+    except NoHeaderError as error:
+        return f"{path.name} is not used. {error}"
+    return f"{path.name} is not used."

@@ -24,7 +24,8 @@ from timbrel.support.progress import track
 BATCH = 1000  # files between commits to the cache
 OVERRUN_SECONDS = 0.1  # annotation tools round a segment's end upwards
 
-Segment = tuple[float, float]
+Segment = tuple[float, float, float]
+"""Start, end and channel."""
 
 
 class Statistics(NamedTuple):
@@ -39,7 +40,7 @@ class Statistics(NamedTuple):
 
 def measure(rows: pd.DataFrame, root: Path, cache: Path) -> pd.DataFrame:
     """`content` and the fields of `Statistics`, for each of `rows`."""
-    segments = list(zip(rows["start"].tolist(), rows["end"].tolist(), strict=True))
+    segments = list(zip(rows["start"].tolist(), rows["end"].tolist(), rows["channel"].tolist(), strict=True))
     positions = defaultdict(list)
     for position, file in enumerate(rows["file"].tolist()):
         positions[file].append(position)
@@ -86,11 +87,17 @@ def _content(root: Path, file: str) -> str:
 
 
 def _measure(path: Path, segments: list[Segment]) -> list[Statistics]:
-    try:
-        samples = decoding.load(path)
-    except BadAudioError as error:
-        return [Statistics(error.kind, str(error))] * len(segments)
-    return [_describe(samples, *segment) for segment in segments]
+    by_channel = defaultdict(list)
+    for position, (*_, channel) in enumerate(segments):
+        by_channel[None if math.isnan(channel) else int(channel)].append(position)
+    results: dict[int, Statistics] = {}
+    for index, positions in by_channel.items():
+        try:
+            samples = decoding.load(path, channel=index)
+            results |= {at: _describe(samples, *segments[at][:2]) for at in positions}
+        except BadAudioError as error:
+            results |= dict.fromkeys(positions, Statistics(error.kind, str(error)))
+    return [results[position] for position in range(len(segments))]
 
 
 def _describe(recording: np.ndarray, start: float, end: float) -> Statistics:

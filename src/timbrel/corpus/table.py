@@ -4,58 +4,68 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterable, Mapping
-from itertools import islice
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from bs4.dammit import UnicodeDammit
 
 from timbrel.audio.finding import AUDIO_SUFFIXES
-from timbrel.corpus.columns import TABLE
-from timbrel.corpus.labels import comparable, tidy, vocabulary
-from timbrel.corpus.manifest import Checked, Finding
+from timbrel.corpus.headers import (
+    TIMES,
+    Rows,
+    find_header,
+    header_key,
+    header_names,
+    in_milliseconds,
+    mapping_advice,
+    match_headers,
+)
+from timbrel.corpus.labels import NUMBER, tidy
+from timbrel.corpus.manifest import Finding
 from timbrel.support.errors import CorpusError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 MAX_TABLE_BYTES = 2**30
-HEADER_WITHIN = 50
 NOT_A_CLIP = re.compile(r"(grand )?total:?|sum:?|mean:?|average:?|```", re.IGNORECASE)
-AUDIO_NAME = re.compile("|".join(map(re.escape, sorted(AUDIO_SUFFIXES))), re.IGNORECASE)
-
-ALIASES = {column.name: f"{column.aliases} {column.fallbacks}" for column in TABLE}
-FALLBACKS = {header for column in TABLE for header in column.fallbacks.split()}
-
-Rows = list[list[str]]
+AUDIO_NAME = re.compile(rf"({'|'.join(map(re.escape, sorted(AUDIO_SUFFIXES)))})\b", re.IGNORECASE)
 
 
 class NoHeaderError(CorpusError):
     """The file is not a table of clips."""
 
 
-def read_table(path: Path, mapped: Mapping[Any, str]) -> Checked:
-    """The rows, each with its `origin` such as `manifest.csv row 14`. `mapped` is `data.columns`."""
+class Table(NamedTuple):
+    rows: pd.DataFrame
+    """Each has its `origin`, such as `manifest.csv row 14`."""
+    findings: list[Finding]
+    headers: list[str]
+    """As the user wrote them."""
+
+
+def read_table(path: Path, mapped: Mapping[Any, str], name: str = "") -> Table:
+    """`mapped` is `data.columns`, and `name` is what messages call the table."""
+    name, names = name or path.name, header_names(mapped)
     if path.stat().st_size > MAX_TABLE_BYTES:
-        raise CorpusError(f"{path.name} is over {MAX_TABLE_BYTES >> 30} GiB. Remove the columns not in use.")
-    names = {alias: column for alias, column in vocabulary(ALIASES).items() if column not in mapped}
-    names |= {_key(header): column for column, header in mapped.items() if header}
-    rows = _sheet_rows(path, names) if path.suffix.lower() == ".xlsx" else _text_rows(path, names)
-    recognised, at = _find_header(rows, names)
+        raise CorpusError(f"{name} is over {MAX_TABLE_BYTES >> 30} GiB. Remove the columns not in use.")
+    rows = _sheet_rows(path, names) if path.suffix.lower() == ".xlsx" else _text_rows(path, name, names)
+    recognised, at = find_header(rows, names)
     if not recognised:
         first = next((row for row in rows if any(row)), [])
         raise NoHeaderError(
-            f'{path.name} has no "{mapped.get("file", "file")}" column; its first row is {str(first)[:200]}. '
-            "Give the column of audio paths that header, or name yours in `data.columns.file`."
+            f'{name} has no "{mapped.get("file", "file")}" column; its first row is {str(first)[:500]}. '
+            "Give the column of audio paths that header, or name yours in `data.columns.file`: "
+            f"{mapping_advice('file')}."
         )
     header = [tidy(cell) for cell in rows[at]]
-    positions = _positions(path.name, header, names, mapped)
+    positions = match_headers(name, header, rows[at + 1 :], mapped)
     findings, records = [], []
     if ignored := [cell for index, cell in enumerate(header) if cell and index not in positions.values()]:
-        message = f"{path.name}: these columns are not used: {', '.join(ignored)}. `data.columns` maps one."
+        message = f"{name}: these columns are not used: {', '.join(ignored)}. `data.columns` maps one."
         findings.append(Finding("note", "unused columns", message))
     for number, row in enumerate(rows[at + 1 :], at + 2):
-        origin = f"{path.name} row {number}"
+        origin = f"{name} row {number}"
         cells = [row[index].strip() if index < len(row) else "" for index in positions.values()]
         if "".join(row[len(header) :]).strip():
             message = (
@@ -67,57 +77,21 @@ def read_table(path: Path, mapped: Mapping[Any, str]) -> Checked:
             findings.append(Finding("note", "not a clip", f'{origin} ("{cells[0]}") is skipped.'))
         elif any(cells) and row != rows[at]:  # joined tables repeat their header
             records.append([origin, *cells])
-    return pd.DataFrame(records, columns=["origin", *positions], dtype=str), findings
+    table = pd.DataFrame(records, columns=["origin", *positions], dtype=str)
+    for column in TIMES:
+        if column in positions and in_milliseconds(header[positions[column]]):
+            table[column] = table[column].mask(table[column].str.fullmatch(NUMBER), table[column] + " ms")
+    return Table(table, findings, [cell for cell in header if cell])
 
 
-def _key(header: str) -> str:
-    return re.sub(r"[\W_]", "", comparable(header)) or header
+def read_text(path: Path) -> str:
+    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
-def _find_header(rows: Iterable[list[str]], names: Mapping[str, str]) -> tuple[int, int]:
-    """How many columns the likeliest header names, and its index. A header names the file column."""
-    best = (0, 0)
-    for index, row in enumerate(islice(rows, HEADER_WITHIN)):
-        columns = {names[key] for key in map(_key, row) if key in names}
-        if "file" in columns and len(columns) > best[0]:
-            best = (len(columns), index)
-    return best
-
-
-def _positions(
-    table: str, header: list[str], names: Mapping[str, str], mapped: Mapping[Any, str]
-) -> dict[str, int]:
-    positions = {}
-    for column in ALIASES:
-        found = [index for index, cell in enumerate(header) if names.get(_key(cell)) == column]
-        usual = [index for index in found if _key(header[index]) not in FALLBACKS]
-        if column == "session" and not usual and len(found) > 1:
-            continue  # a table may well have both a day and a call, and is usable without either
-        found = usual or found
-        exact = [
-            index for index in found if comparable(header[index]) == comparable(mapped.get(column, column))
-        ]
-        if len(exact or found) > 1:
-            rivals = " and ".join(f'"{header[index]}"' for index in found)
-            raise CorpusError(
-                f"{table}: {rivals} could each be the {column} column. "
-                f"Rename one, or choose with `data.columns.{column}`."
-            )
-        if found:
-            positions[column] = (exact or found)[0]
-        elif mapped.get(column):
-            raise CorpusError(
-                f'`data.columns.{column}` is "{mapped[column]}", but {table} has no such column to spare: '
-                f"it has {', '.join(header)}. Name one of these."
-            )
-    return positions
-
-
-def _text_rows(path: Path, names: Mapping[str, str]) -> Rows:
-    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or ""
+def _text_rows(path: Path, name: str, names: Mapping[str, str]) -> Rows:
+    text = read_text(path)
     if "\0" in text:
-        raise NoHeaderError(f"{path.name} is not text in a known encoding. Save it as CSV UTF-8 or as .xlsx.")
+        raise NoHeaderError(f"{name} is not text in a known encoding. Save it as CSV UTF-8 or as .xlsx.")
 
     def reader(text: str, separator: str, strict: bool) -> Any:
         return csv.reader(
@@ -125,7 +99,7 @@ def _text_rows(path: Path, names: Mapping[str, str]) -> Rows:
         )
 
     # The separator is the one under which a header appears; sniffers are misled by titles and decimal commas.
-    separator = max(",;\t|", key=lambda mark: _find_header(reader(text[:100_000], mark, False), names)[0])
+    separator = max(",;\t|", key=lambda mark: find_header(reader(text[:100_000], mark, False), names)[0])
     rows: Rows = []
     try:
         # Strict, or one stray quote would swallow the rows below it.
@@ -134,10 +108,28 @@ def _text_rows(path: Path, names: Mapping[str, str]) -> Rows:
                 raise csv.Error("two stray quotes enclose rows")
             rows.append(row)
     except csv.Error as error:
-        raise CorpusError(
-            f'{path.name} row {len(rows) + 1}: a quote (") is misplaced or never closed. Correct it.'
+        if (plain := _plain_tsv_rows(text, names)) is not None:
+            return plain
+        # A table that lists no clips, such as Common Voice's of sentences, may hold any quotes it likes.
+        fault = (
+            CorpusError
+            if find_header(rows or reader(text[:100_000], separator, False), names)[0]
+            else NoHeaderError
+        )
+        raise fault(
+            f'{name} row {len(rows) + 1}: a quote (") is misplaced or never closed. Correct it.'
         ) from error
     return rows
+
+
+def _plain_tsv_rows(text: str, names: Mapping[str, str]) -> Rows | None:
+    """As Common Voice writes them, where a quote is part of the text. None if one is in a path or a label."""
+    rows = [line.split("\t") for line in re.split(r"\r\n?|\n", text)]
+    recognised, at = find_header(rows, names)
+    labels = [i for i, cell in enumerate(rows[at]) if names.get(header_key(cell), "sentence") != "sentence"]
+    is_plain = recognised and not any('"' in row[i] for row in rows[at:] for i in labels if i < len(row))
+    # Another table of the corpus may be read the usual way, which drops the quotes around a whole cell.
+    return [[re.sub(r'^"([^"]*)"$', r"\1", cell) for cell in row] for row in rows] if is_plain else None
 
 
 def _sheet_rows(path: Path, names: Mapping[str, str]) -> Rows:
@@ -152,7 +144,7 @@ def _sheet_rows(path: Path, names: Mapping[str, str]) -> Rows:
                     sheets[sheet.title] = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
     except Exception as error:  # openpyxl's errors have no common root
         raise CorpusError(f"{path.name} cannot be read as a workbook. Save it again as .xlsx.") from error
-    tables = [title for title, rows in sheets.items() if _find_header(rows, names)[0]]
+    tables = [title for title, rows in sheets.items() if find_header(rows, names)[0]]
     if len(tables) > 1:
         raise CorpusError(
             f"{path.name} lists clips in several sheets: {', '.join(tables)}. Keep or show one."

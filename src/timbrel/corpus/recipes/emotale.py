@@ -22,15 +22,22 @@ def read(root: Path, files: list[str]) -> pd.DataFrame | None:
         names = rows["file"].str.rpartition("/")[2]
         try:
             ratings = pd.read_csv(table, index_col="file")
-            for attribute in RATINGS:
-                listeners = ratings[[f"a{listener}_{attribute[0].upper()}" for listener in (1, 2, 3)]]
-                rows[attribute] = names.map(listeners.astype(float).mean(axis=1)).astype(str)
+            listeners = [
+                rows.assign(
+                    rater=rater,
+                    **{
+                        name: names.map(ratings[f"{rater}_{name[0].upper()}"].astype(float))
+                        for name in RATINGS
+                    },
+                )
+                for rater in ("a1", "a2", "a3")
+            ]
         except (KeyError, ValueError, pd.errors.InvalidIndexError) as error:
             raise CorpusError(
                 f"{table} is not EmoTale's published table ({error}). Fetch it again."
             ) from error
         # A rated clip that is absent is reported as missing.
-        rows = pd.concat([rows, pd.DataFrame({"file": "wav/" + ratings.index.difference(names)})])
+        rows = pd.concat([*listeners, pd.DataFrame({"file": "wav/" + ratings.index.difference(names)})])
     return rows.replace({"emotion": EMOTIONS})
 
 

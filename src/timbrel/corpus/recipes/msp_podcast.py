@@ -30,7 +30,7 @@ BLOCK_HEAD = re.compile(
 def read(root: Path, files: list[str]) -> pd.DataFrame | None:
     beside = {path.name.lower(): path for path in (*root.glob("*.*"), *root.glob("[Ll]abels/*.*"))}
     if table := beside.get("labels_consensus.csv") or beside.get("labels_concensus.csv"):
-        rows, findings = read_table(table, {})
+        rows, findings, _ = read_table(table, {})
         if errors := [finding.message for finding in findings if finding.severity == "error"]:
             raise CorpusError("\n".join(errors))
     elif "labels.txt" in beside and "partitions.txt" in beside:

@@ -70,7 +70,13 @@ class Drawing:
 
     def clip_groups(self, clips: pd.DataFrame) -> pd.Series:
         """A group for each clip, such as `clip:wav/1.wav@0.0-3.5`."""
-        return self._same_for_copies("clip:" + clips["id"], clips["sound"])
+        groups, recorded = "clip:" + clips["id"], list(self.recorded)
+        # A clip may have been drawn before its table's `channel` or `duration` was read, under a shorter id.
+        for unread in (r"()#[0-9]+$", r"(@[0-9.]+-)[0-9.]+(#[0-9]+)?$") if recorded else ():
+            earlier = groups.str.replace(unread, r"\1", regex=True)
+            is_cut = clips["channel"].notna() | clips["end"].notna()
+            groups = groups.mask(is_cut & ~groups.isin(recorded) & earlier.isin(recorded), earlier)
+        return self._same_for_copies(groups, clips["sound"])
 
     def _settled(self, group: str, given_rank: int, only_trains: bool, lacking: list[str]) -> str:
         """A group's split where nothing is left to chance, and otherwise empty."""
