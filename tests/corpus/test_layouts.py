@@ -46,6 +46,13 @@ def test_folders_name_the_speakers_that_their_tables_do_not(folder):
     assert read(folder, "speaker", "split") == sorted(product("ab", ("train", "test")))
 
 
+def test_a_stray_table_in_a_folder_is_not_the_corpus(folder):
+    rows = folder.rows("ab")
+    (folder.root / "results").mkdir()
+    folder.write(rows[:1], "results/test.csv")
+    assert len(read(folder, "file")) == 10
+
+
 def test_common_voice(folder):
     texts = ['"Come in," she said.', '"Never closed', "Plain.", 'Closed"']
     lines = {

@@ -186,6 +186,17 @@ def test_names_match_across_case_and_composition(folder):
     assert '"7" and "007" count as two' in messages(prepared, "spelling")
 
 
+def test_units_a_total_and_a_full_stop_change_nothing(folder):
+    rows = [{"speaker": row["speaker"]} | row for row in folder.rows()]
+    expected = folder.prepare(rows=rows).clips
+    rows[3]["speaker"] += "."
+    prepared = folder.prepare(
+        rows=[{"speaker": "", "arousal": "-"}, *rows, {"speaker": "Total", "arousal": 70}]
+    )
+    assert not kinds(prepared, "error") | kinds(prepared, "dropped")
+    pd.testing.assert_frame_equal(prepared.clips, expected)
+
+
 def test_which_table_is_read(folder):
     rows = folder.rows()
     folder.write([{"name": "a", "age": 30}], "people.csv")

@@ -139,14 +139,16 @@ def _identifiers(column: pd.Series, name: str) -> tuple[pd.Series, list[Finding]
     """Ids that `comparable` alike are one id, under its commonest spelling."""
     column = map_distinct(column, tidy)
     counts = Counter(column.tolist())
+    # A full stop after a name is a slip, but it is part of a sentence.
+    keys = {text: comparable(text).rstrip("." * (name == "speaker")) or text for text in counts}
     spelling: dict[str, str] = {}
     numbers: dict[str, str] = {}
     findings = []
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         number = re.sub(r"^0+(?=[0-9])|\.0$", "", text)  # spreadsheets turn 007 into 7 or 7.0
-        if (usual := spelling.setdefault(comparable(text), text)) != text:
+        if (usual := spelling.setdefault(keys[text], text)) != text:
             findings.append(Finding("note", "spelling", f'The {name} "{text}" is read as "{usual}".'))
         elif (alike := numbers.setdefault(number, text)) != text:
             message = f'"{text}" and "{alike}" count as two {name}s. If they are one, spell them alike.'
             findings.append(Finding("note", "spelling", message))
-    return map_distinct(column, lambda text: spelling[comparable(text)]), findings
+    return map_distinct(column, lambda text: spelling[keys[text]]), findings

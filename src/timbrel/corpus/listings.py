@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,10 +17,11 @@ from timbrel.support.errors import CorpusError
 
 # Common Voice draws its splits from the first. The others hold clips that failed or await review.
 COMMON_VOICE = ("validated.tsv", "invalidated.tsv", "other.tsv")
+OTHER_TOOLS = (RECORDINGS, "metadata.csv")  # Kaldi's and Hugging Face's
 
 
 def tables_in(folder: Path) -> list[Path]:
-    return [path for path in _visible(folder) if path.suffix.lower() in TABLE_SUFFIXES and path.is_file()]
+    return _listed(folder, lambda entry: entry.name.lower().endswith(TABLE_SUFFIXES) and entry.is_file())
 
 
 def read_manifest(root: Path, settings: DataSettings) -> Table | None:
@@ -46,18 +48,20 @@ def read_other_tables(root: Path, settings: DataSettings) -> Table | None:
 
 def read_nested_tables(root: Path, settings: DataSettings) -> Table | None:
     """Those of `train/metadata.csv`, `labels/train.csv` or `data/train/wav.scp`, and their like."""
-    folders = [path for path in _visible(root) if path.is_dir()]
-    # A corpus can have a folder for each of many speakers, and a table lies no deeper than its split.
+    folders = _listed(root, os.DirEntry.is_dir)
+    # A corpus can have a great many folders, and a table lies no deeper than its split.
     folders += [
-        path for top in folders for path in _visible(top) if split_in_name(path.name) and path.is_dir()
+        path for top in folders for path in _listed(top, os.DirEntry.is_dir) if split_in_name(path.name)
     ]
     paths = [
         path
         for folder in folders
         for path in (*tables_in(folder), folder / RECORDINGS)
-        if path.name in (RECORDINGS, "metadata.csv") or _split_of(path.relative_to(root).as_posix())
+        if path.name in OTHER_TOOLS or _split_of(path.relative_to(root).as_posix())
     ]
     found = _read_all(root, paths, settings)
+    if len(found) == 1 and not next(iter(found)).endswith(OTHER_TOOLS):
+        return None  # a lone `results/test.csv` is not the corpus
     # Unless its own name gives its split, a table has to be the only one in its folder.
     homes = [posixpath.dirname(name) for name in found if not split_in_name(posixpath.basename(name))]
     if len(set(homes)) < len(homes):
@@ -65,9 +69,10 @@ def read_nested_tables(root: Path, settings: DataSettings) -> Table | None:
     return _joined(root, found) if found else None
 
 
-def _visible(folder: Path) -> list[Path]:
-    names = os.listdir(folder) if os.access(folder, os.R_OK) else []  # noqa: PTH208 (sorts names, not paths)
-    return [folder / name for name in sorted(names) if not name.startswith((".", "~$", "__MACOSX"))]
+def _listed(folder: Path, wanted: Callable[[os.DirEntry[str]], bool]) -> list[Path]:
+    entries = list(os.scandir(folder)) if os.access(folder, os.R_OK) else []
+    hidden = (".", "~$", "__MACOSX")
+    return sorted(Path(entry) for entry in entries if wanted(entry) and not entry.name.startswith(hidden))
 
 
 def _read(path: Path, name: str, settings: DataSettings) -> Table:

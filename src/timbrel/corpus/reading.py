@@ -59,7 +59,7 @@ def read_corpus(root: Path, settings: DataSettings) -> Corpus:
     (rows, findings, headers), recipe = _recognise(root, files, settings)
     for file in sorted(garbled):
         findings.append(Finding("dropped", "garbled name", f"{file!a}: its name is not UTF-8. Rename it."))
-    if rows.empty and not findings:
+    if rows.empty and all(finding.severity == "note" for finding in findings):
         raise CorpusError(f"{root} lists no clips. Add a row for each.")
     rows = rows.reindex(columns=["origin", *TABLE_COLUMNS]).astype(str).fillna("").reset_index(drop=True)
     if not rows.empty:

@@ -29,6 +29,7 @@ from timbrel.support.errors import CorpusError
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 MAX_TABLE_BYTES = 2**30
 NOT_A_CLIP = re.compile(r"(grand )?total:?|sum:?|mean:?|average:?|```", re.IGNORECASE)
+UNIT = re.compile(r"[(\[]?(-?|s|secs?|seconds|points|score)[)\]]?", re.IGNORECASE)
 AUDIO_NAME = re.compile(rf"({'|'.join(map(re.escape, sorted(AUDIO_SUFFIXES)))})\b", re.IGNORECASE)
 
 
@@ -73,8 +74,10 @@ def read_table(path: Path, mapped: Mapping[Any, str], name: str = "") -> Table:
                 "that holds the separator, such as a decimal comma, or add the missing header."
             )
             findings.append(Finding("error", "extra cells", message))
-        elif NOT_A_CLIP.fullmatch(cells[0]):
-            findings.append(Finding("note", "not a clip", f'{origin} ("{cells[0]}") is skipped.'))
+        elif NOT_A_CLIP.fullmatch(title := cells[0] or "".join(row[:1]).strip()):
+            findings.append(Finding("note", "not a clip", f'{origin} ("{title}") is skipped.'))
+        elif number == at + 2 and any(cells) and all(UNIT.fullmatch(cell) for cell in cells) and not cells[0]:
+            findings.append(Finding("note", "not a clip", f"{origin} gives units and is skipped."))
         elif any(cells) and row != rows[at]:  # joined tables repeat their header
             records.append([origin, *cells])
     table = pd.DataFrame(records, columns=["origin", *positions], dtype=str)
