@@ -57,7 +57,9 @@ def parse_labels(rows: pd.DataFrame) -> Checked:
     """Tidy the text columns of `rows`."""
     speakers, findings = _identifiers(rows["speaker"], "speaker")
     sentences, more = _identifiers(rows["sentence"], "sentence")
+    sessions, _ = _identifiers(rows["session"], "session")
     parsed = rows.assign(
+        session=sessions.mask(sessions.str.lower() == "unknown", ""),
         speaker=speakers.mask(speakers.str.lower() == UNKNOWN_SPEAKER, ""),
         sentence=sentences,
         emotion=_keywords(rows["emotion"], EMOTIONS),
@@ -72,7 +74,7 @@ def parse_numbers(rows: pd.DataFrame, column: str) -> tuple[pd.Series, list[Find
     valid = text.str.fullmatch(NUMBER)
     values = text.where(valid).str.replace(",", ".").astype(float)
     remedy = "leave it empty to skip this rating" if column in RATINGS else "leave it empty for the edge"
-    expected = "a number" if column in RATINGS else "seconds as a number"
+    expected = "a number" if column in RATINGS else "seconds or a time such as 1:02.5"
     findings = row_findings(
         rows[~valid & ~text.isin(NO_VALUE)],
         "error",
@@ -119,6 +121,15 @@ def vocabulary(names: dict[str, str]) -> dict[str, str]:
     return {alias: name for name, aliases in names.items() for alias in (name, *aliases.split())}
 
 
+def split_in_name(name: str) -> str:
+    """The one split that a file's or folder's name holds as a word, as `mine_train.csv` does; or empty."""
+    known = vocabulary(SPLIT_NAMES)
+    words = re.findall(r"([^\W\d_]+)([0-9]?)", comparable(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+    # A corpus may have several test sets, which `data.test_sets` chooses from.
+    splits = {known[word] + number * (known[word] == "test") for word, number in words if word in known}
+    return splits.pop() if len(splits) == 1 else ""
+
+
 def _keywords(column: pd.Series, names: dict[str, str]) -> pd.Series:
     known = vocabulary(names) | dict.fromkeys(NO_VALUE, "")
     return map_distinct(column, lambda text: known.get(word := comparable(text).rstrip("."), word))
@@ -128,14 +139,16 @@ def _identifiers(column: pd.Series, name: str) -> tuple[pd.Series, list[Finding]
     """Ids that `comparable` alike are one id, under its commonest spelling."""
     column = map_distinct(column, tidy)
     counts = Counter(column.tolist())
+    # A full stop after a name is a slip, but it is part of a sentence.
+    keys = {text: comparable(text).rstrip("." * (name == "speaker")) or text for text in counts}
     spelling: dict[str, str] = {}
     numbers: dict[str, str] = {}
     findings = []
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         number = re.sub(r"^0+(?=[0-9])|\.0$", "", text)  # spreadsheets turn 007 into 7 or 7.0
-        if (usual := spelling.setdefault(comparable(text), text)) != text:
+        if (usual := spelling.setdefault(keys[text], text)) != text:
             findings.append(Finding("note", "spelling", f'The {name} "{text}" is read as "{usual}".'))
         elif (alike := numbers.setdefault(number, text)) != text:
             message = f'"{text}" and "{alike}" count as two {name}s. If they are one, spell them alike.'
             findings.append(Finding("note", "spelling", message))
-    return map_distinct(column, lambda text: spelling[comparable(text)]), findings
+    return map_distinct(column, lambda text: spelling[keys[text]]), findings
