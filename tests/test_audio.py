@@ -237,6 +237,12 @@ def test_channels_apart_and_mixed():
             decoding.load(file, channel=channel)
 
 
+def test_a_click_in_a_quiet_hum_is_not_taken_for_swapped_bytes():
+    samples = pcm(chord(peak=0.003))
+    samples[:100] = np.random.default_rng(0).integers(-3000, 3000, 100)
+    assert np.array_equal(load(wav(samples)), samples / 32768)
+
+
 def resized(data, at, size):
     return data[:at] + struct.pack("<I", size) + data[at + 4 :]
 

@@ -44,7 +44,10 @@ def require_right_format(block: np.ndarray) -> None:
     # As floats, the small negative integers of any real recording are huge or NaN.
     if -1 <= floats.min() < -1e-4 and 1e-4 < floats.max() <= 1:
         raise BadAudioError("its header declares integer samples, but it holds floats. Export it again.")
-    if _roughness(block[0]) > 1.1 and _roughness(block[0].byteswap()) < 0.8:
+    # Swapped bytes are loud. In a quiet stretch the low byte holds the sound, so it is smooth either way.
+    swapped, full_scale = block[0].byteswap(), 2 ** (8 * block.itemsize - 1)
+    is_loud = block[0, ::16].std() > max(0.15 * full_scale, swapped[::16].std())
+    if is_loud and _roughness(swapped) < min(1.15, 0.8 * _roughness(block[0])):
         raise BadAudioError(
             "its samples are not in the byte order that its header declares. Export it again."
         )
