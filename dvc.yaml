@@ -53,7 +53,6 @@ stages:
       outs:
         - outputs/${key}/features/development
         - outputs/${key}/features/test
-        - outputs/${key}/features/noise
         - outputs/${key}/feature-expectations.json
 
   search:
@@ -66,7 +65,6 @@ stages:
         - outputs/${key}/corpus.json
         - outputs/${key}/development.parquet
         - outputs/${key}/features/development
-        - outputs/${key}/features/noise
       outs:
         - outputs/${key}/chosen.json
         - outputs/${key}/importance.json
@@ -85,7 +83,6 @@ stages:
         - outputs/${key}/corpus.json
         - outputs/${key}/development.parquet
         - outputs/${key}/features/development
-        - outputs/${key}/features/noise
         - outputs/${key}/chosen.json
       outs:
         - outputs/${key}/models

@@ -6,7 +6,7 @@ seed: 0
 tasks:
   attributes:
     corpus: demo
-    features: [is13]
+    features: [acoustic, is13] # the search chooses; drop is13 for speed or for commercial use
     data:
       max_unusable: 0.02
     model: # the first trial; the search varies what `space` names

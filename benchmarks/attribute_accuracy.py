@@ -7,6 +7,7 @@ final fit. `--paper` trains the paper's recipe instead, which chooses nothing.
 """
 
 import argparse
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from ruamel.yaml import YAML
 
 from timbrel.corpus.manifest import data_hash
 from timbrel.corpus.prepare import prepare
-from timbrel.features.extraction import extract
+from timbrel.features.extraction import Extractor
 from timbrel.project.layout import Project
 from timbrel.report.tables import markdown
 from timbrel.search.study import run_search
@@ -24,10 +25,9 @@ from timbrel.search.trial import Search
 from timbrel.support.files import hash_json
 from timbrel.tasks.attributes.evaluation import scores
 from timbrel.tasks.attributes.examples import speaker_folds
-from timbrel.tasks.attributes.settings import PAPER, AttributeParams
+from timbrel.tasks.attributes.settings import PAPER, PAPER_FRONT_END, AttributeParams
 from timbrel.tasks.attributes.task import ATTRIBUTES
 from timbrel.tasks.attributes.training import cross_validate
-from timbrel.tasks.catalogue import get_task
 from timbrel.tasks.contract import Model
 from timbrel.tasks.dataset import Dataset
 
@@ -46,6 +46,7 @@ def search_and_train(params: AttributeParams, seed: int, training: Dataset) -> d
             best = run_search(
                 search, partial(ATTRIBUTES.objective, training, seed), Path(state), lambda _: None
             ).best
+    print({target: choice.values.get("front_end") for target, choice in best.items()}, file=sys.stderr)
     settings = {
         target: params.start().changed(best[target].values if best else {})
         for target in ATTRIBUTES.trainable(clips)
@@ -53,22 +54,14 @@ def search_and_train(params: AttributeParams, seed: int, training: Dataset) -> d
     return ATTRIBUTES.train(training, settings, seed, lambda *_: None)
 
 
-def measure(corpus: Path, params: AttributeParams, folds: int, seed: int) -> pd.DataFrame:
+def corpus_of(arguments: argparse.Namespace) -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as scratch:
-        clips = prepare(
-            corpus,
-            get_task("attributes").requirements,
-            params.data,
-            Path(scratch) / "split.csv",
-            PROJECT.cache,
-            seed,
-        ).clips
-    dataset = Dataset(clips, {view: extract(view, clips, corpus, PROJECT.cache) for view in params.views()})
-    return scores(clips, cross_validate(dataset, folds, partial(search_and_train, params, seed)), seed)
+        needs, settings = ATTRIBUTES.requirements, params_for(arguments).data
+        return prepare(arguments.corpus, needs, settings, Path(scratch) / "split.csv", PROJECT.cache, 0).clips
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def arguments_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--features", nargs="+", help="front ends, instead of those in params.yaml")
     parser.add_argument("--trials", type=int, help="instead of the number in params.yaml")
@@ -76,19 +69,33 @@ def main() -> None:
         "--model", type=YAML(typ="safe").load, help="changed settings, as in '{joint: false}'"
     )
     parser.add_argument("--paper", action="store_true", help="the paper's recipe, without a search")
-    parser.add_argument("--folds", type=int, default=6)
     parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
+    return parser
 
+
+def params_for(arguments: argparse.Namespace) -> AttributeParams:
     written = PROJECT.task("attributes").model_dump(exclude_unset=True)
+    written["model"] = written.get("model", {}) | (arguments.model or {})
+    if arguments.paper:
+        written |= {"features": [PAPER_FRONT_END], "model": PAPER, "search": {"trials": 0}}
     if arguments.features:
         written["features"] = arguments.features
     if arguments.trials is not None:
         written.setdefault("search", {})["trials"] = arguments.trials
-    written["model"] = written.get("model", {}) | (arguments.model or {})
-    if arguments.paper:
-        written |= {"model": PAPER, "search": {"trials": 0}}
-    table = measure(arguments.corpus, AttributeParams(**written), arguments.folds, arguments.seed)
+    return AttributeParams(**written)
+
+
+def main() -> None:
+    parser = arguments_parser(__doc__)
+    parser.add_argument("--folds", type=int, default=6)
+    arguments = parser.parse_args()
+    params, clips, seed = params_for(arguments), corpus_of(arguments), arguments.seed
+    dataset = Dataset(
+        clips, Extractor(arguments.corpus, PROJECT.cache).features(params.views("development"), clips)
+    )
+    table = scores(
+        clips, cross_validate(dataset, arguments.folds, partial(search_and_train, params, seed)), seed
+    )
     print(f"{markdown(table)}\nMean CCC: {table['ccc'].mean():.3f}")
 
 

@@ -38,7 +38,7 @@ def generated(count: int, path: Path, seed: int) -> Dataset:
         emotion="",
         split=np.where(speakers < 50, "dev", "train"),
     )
-    return Dataset(clips, {"is13": FeatureSet(ids, values, np.arange(count + 1))})
+    return Dataset(clips, {AttributeSettings().view: FeatureSet(ids, values, np.arange(count + 1))})
 
 
 def main() -> None:

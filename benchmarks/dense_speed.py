@@ -21,7 +21,6 @@ from timbrel.models import dense_hardware as hardware
 from timbrel.models.dense import Design
 from timbrel.models.dense_losses import ccc_loss
 from timbrel.models.dense_training import Schedule, Training
-from timbrel.tasks.catalogue import get_task
 
 FEATURES, SEEDS = 6373, 4
 DESIGN = Design(
@@ -119,19 +118,24 @@ def measure(corpora: Path, clock: Callable = time.perf_counter) -> list[dict]:
     from timbrel.corpus.columns import RATINGS
     from timbrel.corpus.prepare import prepare
     from timbrel.corpus.settings import DataSettings
-    from timbrel.features.extraction import extract
-    from timbrel.models.functionals import Scaler
+    from timbrel.features.extraction import Extractor
+    from timbrel.features.view import View
+    from timbrel.models.functionals import TrimmedScaler
     from timbrel.project.layout import Project
+    from timbrel.tasks.catalogue import get_task
 
     root, cache = corpora / "emotale", Project(Path(__file__).resolve().parent.parent).cache
     with tempfile.TemporaryDirectory() as scratch:
         clips = prepare(
             root, get_task("attributes").requirements, DataSettings(), Path(scratch) / "split.csv", cache, 0
         ).clips
-    values, is_test = extract("is13", clips, root, cache).values, (clips["split"] == "test").to_numpy()
+    values, is_test = (
+        Extractor(root, cache).of(View("is13"), clips).values,
+        (clips["split"] == "test").to_numpy(),
+    )
     ratings = clips[list(RATINGS)].to_numpy()
     inputs, ratings = (
-        Scaler.fit(values[~is_test], "zero")(values),
+        TrimmedScaler.fit(values[~is_test], "zero")(values),
         (ratings - ratings.mean(0)) / ratings.std(0),
     )
     peer = "A tuned PyTorch loop" if torch.cuda.is_available() else "A plain PyTorch loop"
@@ -158,6 +162,7 @@ def first_experiment(
 
     from timbrel.corpus.columns import RATINGS
     from timbrel.features.feature_set import FeatureSet
+    from timbrel.features.view import View
     from timbrel.project.layout import Project
     from timbrel.studies.attributes_grid import COMPARISONS, GRIDS, SHARES
     from timbrel.studies.attributes_runs import Bench
@@ -167,7 +172,7 @@ def first_experiment(
 
     ids = [f"{row:05}" for row in range(len(inputs))]
     clips = pd.DataFrame(ratings, columns=RATINGS).assign(id=ids, speaker="", emotion="")
-    dataset = Dataset(clips, {"is13": FeatureSet(ids, inputs, np.arange(len(ids) + 1))})
+    dataset = Dataset(clips, {View("is13"): FeatureSet(ids, inputs, np.arange(len(ids) + 1))})
     grid, parent = (
         replace(GRIDS["full"], **grid_changes),
         RunRecord("benchmark", "benchmark", "first experiment"),

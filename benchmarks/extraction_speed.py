@@ -10,7 +10,8 @@ import opensmile
 
 from timbrel.corpus.prepare import prepare
 from timbrel.corpus.settings import DataSettings
-from timbrel.features.extraction import extract
+from timbrel.features.extraction import Extractor
+from timbrel.features.view import View
 from timbrel.support.parallel import core_count
 from timbrel.tasks.catalogue import get_task
 
@@ -35,10 +36,10 @@ def measure(corpora: Path) -> list[dict]:
     for _ in range(REPEATS):
         with tempfile.TemporaryDirectory() as cache:
             started = time.perf_counter()
-            extract("is13", clips[:-added], root, Path(cache))
+            Extractor(root, Path(cache)).of(View("is13"), clips[:-added])
             cold.append(time.perf_counter() - started)
             started = time.perf_counter()
-            ours = extract("is13", clips, root, Path(cache)).values
+            ours = Extractor(root, Path(cache)).of(View("is13"), clips).values
             warm.append(time.perf_counter() - started)
         started = time.perf_counter()
         expected = peer.process_files([str(root / file) for file in clips["file"][:-added]]).to_numpy()

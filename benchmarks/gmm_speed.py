@@ -14,21 +14,24 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.mixture import GaussianMixture
-from speaker_accuracy import splits
+from speaker_accuracy import dataset, split_clips
 
+from timbrel.features.view import View
 from timbrel.models import gmm
 from timbrel.report.tables import markdown
 from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.speaker.evaluation import columns_of
 from timbrel.tasks.speaker.paper_cascades import EM_ITERATIONS
-from timbrel.tasks.speaker.settings import SpeakerSettings, view_of
+from timbrel.tasks.speaker.settings import SpeakerSettings
 from timbrel.tasks.speaker.systems import fit_identifier
 from timbrel.tasks.speaker.task import SPEAKER
-from timbrel.tasks.speaker.training_set import TrainingSet, frames_of
+from timbrel.tasks.speaker.training_set import TrainingSet, utterances
 
 MODELS, FRAMES, MIXTURES = 24, 12_600, 32
 PEER_SPEAKERS = 6
 """scikit-learn fits and scores this many speakers' tags, and its time is scaled up to all of them."""
+
+MFCC = View("mfcc")
 
 clock = time.perf_counter
 
@@ -81,12 +84,12 @@ def peer_tags(development: Dataset, test: Dataset, centre: np.ndarray, scale: np
     """Seconds to fit a GMM for each speaker and emotion, and score all test frames in one call to each."""
     cells = [rows for _, rows in development.clips.groupby(["speaker", "emotion"])]
     some = cells[: PEER_SPEAKERS * development.clips["emotion"].nunique()]
-    features = test.features("mfcc")
+    features = test.features(MFCC)
     frames = (features.values - centre) / scale
 
     def work() -> None:
         for rows in some:
-            own = (np.concatenate(frames_of(development, "mfcc", rows)) - centre) / scale
+            own = (development.feature_sets[MFCC].take(rows["id"]).values - centre) / scale
             start = gmm.seeded(
                 [torch.from_numpy(own)], SpeakerSettings().paper.mixtures, 0, gmm.ADDED_VARIANCE
             )
@@ -97,8 +100,8 @@ def peer_tags(development: Dataset, test: Dataset, centre: np.ndarray, scale: np
 
 def end_to_end(development: Dataset, test: Dataset, system: str, theirs: float) -> dict:
     settings = SpeakerSettings(system=system)
-    training_set = TrainingSet.of(development, view_of(settings.system), 0)
-    frames = frames_of(test, view_of(settings.system))
+    training_set = TrainingSet.of(development, settings, 0)
+    frames = utterances(test, settings.views())
     scores, ours = timed(lambda: fit_identifier(training_set, settings).scores(frames))
     accuracy = np.mean(scores.argmax(1) == columns_of(training_set.roster, test.clips))
     peer = f"scikit-learn GMMs per speaker and emotion (scaled from {PEER_SPEAKERS} speakers)"
@@ -115,14 +118,19 @@ def second_trial(development: Dataset) -> dict:
     return row("A speaker trial that changes only the network", "the first trial", ours, theirs, quality)
 
 
+def splits(corpus: Path, system: str) -> tuple[Dataset, Dataset]:
+    (development, test), settings = split_clips(corpus), SpeakerSettings(system=system)
+    return dataset(corpus, development, settings.training_views()), dataset(corpus, test, settings.views())
+
+
 def measure(corpora: Path) -> list[dict]:
-    development, test = splits(corpora / "cremad", "mfcc")
-    frames = development.features("mfcc").values
+    development, test = splits(corpora / "cremad", "gmm")
+    frames = development.features(MFCC).values
     centre, scale = frames.mean(0), frames.std(0)
     theirs = peer_tags(development, test, centre, scale)
     rows = [fitting((frames - centre) / scale), end_to_end(development, test, "gmm", theirs)]
-    rows.append(end_to_end(*splits(corpora / "cremad", "mfcc40"), "gmm-ubm", theirs))
-    development, test = splits(corpora / "cremad")
+    rows.append(end_to_end(*splits(corpora / "cremad", "gmm-ubm"), "gmm-ubm", theirs))
+    development, test = splits(corpora / "cremad", "adapted-cascade")
     return [*rows, end_to_end(development, test, "adapted-cascade", theirs), second_trial(development)]
 
 

@@ -94,7 +94,7 @@ def reuse_row(project: Project, task: str) -> dict:
     from timbrel.tasks.catalogue import get_task
 
     settings, seconds, scores = project.task(task).start(), [], []
-    objective = get_task(task).objective(read_dataset(project.outputs(task), "development"), 0)
+    objective = get_task(task).objective(read_dataset(project, task, "development"), 0)
     for trial in (settings, settings.changed({"depth": settings.depth + 1})):
         started = time.perf_counter()
         scores.append(statistics.fmean(objective(trial, lambda *_: None).scores.values()))

@@ -1,127 +1,126 @@
-"""The default speaker system, with its default settings, under each hard condition.
+"""The default speaker system, with its default settings and no search, as recorded and elsewhere.
 
-    python benchmarks/speaker_accuracy.py corpora --noise corpora/noise
+    python benchmarks/speaker_accuracy.py corpora --measured corpora/measured [--features encoder.onnx]
 
-`corpora` holds `cremad` and `emodb`; `--noise` holds `train` (for training) and `test` (for scoring only).
-The corpora's own splits apply. The last third of CREMA-D's speakers are actors 1062 to 1091.
+`corpora` holds `librispeech`, `cremad` and `emodb`. `--measured` is described in `measured_conditions.py`,
+and also holds `librispeech-chapters.csv`: cuts of 3 s, each with its role: train, other chapter or stranger.
+CREMA-D and EmoDB keep their own splits, and their strangers are speakers that a twin is trained without.
 """
 
 import argparse
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measured_conditions import add_measured_option, conditions, samples_of
 
-from timbrel.audio.finding import find_audio
 from timbrel.corpus.columns import UNKNOWN_SPEAKER
 from timbrel.corpus.prepare import prepare
 from timbrel.corpus.settings import DataSettings
-from timbrel.features.computing import compute
-from timbrel.features.extraction import extract, extract_folders
+from timbrel.features.computing import compute_all
+from timbrel.features.extraction import Extractor
 from timbrel.features.feature_set import FeatureSet
+from timbrel.features.view import PROFILE, View
 from timbrel.project.layout import Project
-from timbrel.studies.speaker_interference import interfered, recorded
-from timbrel.tasks.catalogue import get_task
+from timbrel.support.files import hash_file
+from timbrel.support.parallel import on_all_cores
+from timbrel.tasks.bundle import About, Bundle
 from timbrel.tasks.dataset import Dataset
-from timbrel.tasks.speaker.evaluation import columns_of, emotion_metrics, ranking_metrics, stranger_metrics
-from timbrel.tasks.speaker.folds import stand_ins
+from timbrel.tasks.scoring import Bundles, decide, score_features
+from timbrel.tasks.speaker.folds import FOLDS, speaker_folds
 from timbrel.tasks.speaker.model import SpeakerModel
-from timbrel.tasks.speaker.settings import SpeakerSettings, view_of
-from timbrel.tasks.speaker.training_set import frames_of
+from timbrel.tasks.speaker.settings import SpeakerSettings
+from timbrel.tasks.speaker.task import SPEAKER
 
 CACHE = Project(Path(__file__).resolve().parent.parent).cache
-DEFAULTS = SpeakerSettings()
-VIEW = view_of(DEFAULTS.system)
-NOISE_PIECE_SAMPLES = 40_000
-
-Rows = Iterator[tuple[str, float]]
+CONDITIONS = ["as recorded", "noise", "room", "microphone", "telephone"]
 
 
-def splits(corpus: Path, view: str = VIEW) -> tuple[Dataset, Dataset]:
+def split_clips(corpus: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The development and test clips."""
     with tempfile.TemporaryDirectory() as scratch:
         clips = prepare(
-            corpus, get_task("speaker").requirements, DataSettings(), Path(scratch) / "split.csv", CACHE, 0
+            corpus, SPEAKER.requirements, DataSettings(), Path(scratch) / "split.csv", CACHE, 0
         ).clips
-    everything = Dataset(clips, {view: extract(view, clips, corpus, CACHE)})
-    return everything.where(clips["split"] != "test"), everything.where(clips["split"] == "test")
+    is_test = clips["split"] == "test"
+    return clips[~is_test].reset_index(drop=True), clips[is_test].reset_index(drop=True)
 
 
-def correct(model: SpeakerModel, test: Dataset) -> np.ndarray:
-    return model.identifier.scores(frames_of(test, VIEW)).argmax(1) == columns_of(model.roster, test.clips)
+def chapter_clips(corpus: Path, measured: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    cuts = pd.read_csv(measured / "librispeech-chapters.csv", dtype={"speaker": str, "session": str})
+    cuts = cuts.assign(id=cuts.index.astype(str), content=[hash_file(corpus / file) for file in cuts["file"]])
+    cuts = cuts.assign(emotion="", sentence="")
+    return cuts[cuts["role"] == "train"], cuts[cuts["role"].isin(["other chapter", "stranger"])]
 
 
-def closed_set(model: SpeakerModel, test: Dataset) -> Rows:
-    scores, speakers = model.identifier.scores(frames_of(test, VIEW)), columns_of(model.roster, test.clips)
-    yield from ranking_metrics(speakers, scores).items()
-    yield from emotion_metrics(test.clips, scores.argmax(1) == speakers).items()
-    yield "named, not unknown", np.mean(model.decide(scores)["speaker"] == test.clips["speaker"].to_numpy())
+def dataset(corpus: Path, clips: pd.DataFrame, views: list[View]) -> Dataset:
+    return Dataset(clips.reset_index(drop=True), Extractor(corpus, CACHE).features(views, clips))
 
 
-def open_set(development: Dataset, test: Dataset, strangers: np.ndarray, seed: int) -> Rows:
-    model = SpeakerModel.fit(development.where(~development.clips["speaker"].isin(strangers)), DEFAULTS, seed)
-    yield from stranger_metrics(model, test, strangers).items()
-    for name in strangers:
-        model = model.enroll(
-            name, {VIEW: development.where(development.clips["speaker"] == name).features(VIEW)}
-        )
-    right, enrolled = correct(model, test), test.clips["speaker"].isin(strangers)
-    yield "after enrolling them: their accuracy", right[enrolled].mean()
-    yield "after enrolling them: the others' accuracy", right[~enrolled].mean()
+def trained(data: Dataset, settings: SpeakerSettings, seed: int) -> Bundles:
+    about = About("speaker", "speaker", "", False, None, "", {}, {}, [], "", "")
+    return {"speaker": Bundle(SpeakerModel.fit(data, settings, seed), about, {})}
 
 
-def in_noise(model: SpeakerModel, noisy: Dataset, noise: np.ndarray) -> Rows:
-    yield "accuracy", correct(model, noisy).mean()
-    starts = np.linspace(0, len(noise) - NOISE_PIECE_SAMPLES, 100).astype(int)
-    pieces = [compute(VIEW, noise[start : start + NOISE_PIECE_SAMPLES]) for start in starts]
-    named = model.decide(model.scores({VIEW: FeatureSet.of(map(str, starts), pieces)}))["speaker"]
-    yield "the noise alone is unknown", np.mean(named == UNKNOWN_SPEAKER)
-
-
-def conditions(corpus: Path, noise_folder: Path, seed: int) -> Iterator[tuple[str, Rows]]:
-    development, test = splits(corpus)
-    model = SpeakerModel.fit(development, DEFAULTS, seed)
-    yield "all emotions", closed_set(model, test)
-
-    neutral = development.where(development.clips["emotion"] == "neutral")
-    yield "trained on neutral clips only", closed_set(SpeakerModel.fit(neutral, DEFAULTS, seed), test)
-
-    noise = recorded(find_audio([noise_folder / "test"]))
-    noisy = interfered(test.clips, corpus, noise, [VIEW], seed)
-    yield "noise at 6 dB, default training", in_noise(model, noisy, noise)
-    with_noise = replace(development, noise={VIEW: extract_folders(VIEW, [noise_folder / "train"], CACHE)})
-    model = SpeakerModel.fit(
-        with_noise, DEFAULTS.changed({"noise.folder": str(noise_folder / "train")}), seed
+def measure(name: str, arguments: argparse.Namespace) -> Iterator[dict]:
+    corpus, settings = arguments.corpora / name, SpeakerSettings(encoders=arguments.features)
+    development, test = (
+        chapter_clips(corpus, arguments.measured) if name == "librispeech" else split_clips(corpus)
     )
-    yield "noise at 6 dB, training noise named", in_noise(model, noisy, noise)
+    test = test[::5] if name == "cremad" else test
+    data, truth = dataset(corpus, development, settings.training_views()), test["speaker"].to_numpy()
+    model, names = trained(data, settings, arguments.seed), np.unique(development["speaker"])
+    # A few speakers give a rough rate, so each of EmoDB's is a stranger in turn.
+    thirds = {"librispeech": [], "cremad": [FOLDS - 1], "emodb": range(FOLDS)}[name]
+    absent = [names[speaker_folds(len(names)) == third] for third in thirds]
+    twins = [
+        trained(data.where(~data.clips["speaker"].isin(each)), settings, arguments.seed) for each in absent
+    ]
 
-    names = np.unique(development.clips["speaker"])
-    every_third = stand_ins(development.clips["speaker"])
-    for choice, strangers in {
-        "last third": names[-len(every_third) :],
-        "every third": every_third,
-        "a random third": np.random.default_rng(seed).choice(names, len(every_third), replace=False),
-    }.items():
-        yield f"{choice} as strangers", open_set(development, test, strangers, seed)
+    recorded, views = list(enumerate(samples_of(test, corpus))), [PROFILE, *settings.views()]
+    for condition, change in conditions(arguments.measured).items():
+        if condition not in (["as recorded", *arguments.only] if arguments.only else CONDITIONS):
+            continue
+        changed = (change(samples, np.random.default_rng(index)) for index, samples in recorded)
+        each = list(on_all_cores(lambda samples: compute_all(views, samples), changed))
+        features = {view: FeatureSet.of(test["id"], [clip[view] for clip in each]) for view in views}
+        answers = [
+            pd.DataFrame(decide(bundles, score_features(bundles, features))) for bundles in (model, *twins)
+        ]
+        own, known = answers[0], np.isin(truth, names)
+        strangers = [
+            twin["speaker"][np.isin(truth, out)] for twin, out in zip(answers[1:], absent, strict=True)
+        ]
+        strangers = strangers or [own["speaker"][~known]]
+        yield {
+            "corpus": name,
+            "condition": condition,
+            "top-1": 100 * (own["nearest_speaker"] == truth)[known].mean(),
+            "named": 100 * (own["speaker"] == truth)[known].mean(),
+            "wrong names": 100
+            * ((own["speaker"] != truth) & (own["speaker"] != UNKNOWN_SPEAKER))[known].mean(),
+            "strangers accepted": 100 * (pd.concat(strangers) != UNKNOWN_SPEAKER).mean(),
+            "by the worst twin": 100 * max((named != UNKNOWN_SPEAKER).mean() for named in strangers),
+        }
+
+
+def arguments_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("corpora", type=Path)
+    add_measured_option(parser)
+    parser.add_argument("--features", nargs="+", default=[], help="pretrained speaker encoders")
+    parser.add_argument("--seed", type=int, default=0)
+    return parser
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("corpora", type=Path)
-    parser.add_argument("--noise", type=Path, required=True)
-    parser.add_argument("--only", nargs="+", default=["cremad", "emodb"], help="folders of corpora")
-    parser.add_argument("--seed", type=int, default=0)
+    parser = arguments_parser(__doc__)
+    parser.add_argument("--corpus", nargs="+", default=["librispeech", "cremad", "emodb"], help="only these")
     arguments = parser.parse_args()
-    rows = [
-        {"corpus": corpus, "condition": condition, "measure": measure, "percent": 100 * share}
-        for corpus in arguments.only
-        for condition, figures in conditions(arguments.corpora / corpus, arguments.noise, arguments.seed)
-        for measure, share in figures
-    ]
-    print(pd.DataFrame(rows).to_markdown(index=False, floatfmt=".2f"))
+    for name in arguments.corpus:
+        print(pd.DataFrame(measure(name, arguments)).to_markdown(index=False, floatfmt=".1f"), flush=True)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def rows(section: type[BaseModel]) -> list[str]:
     return [
         f"| `{name}` | {default(field)} | {allowed(field)} | {' '.join(field.description.split())} |"
         for name, field in section.model_fields.items()
-        if name not in nested and name != "front_end"
+        if name not in nested and name not in ("front_end", "encoders")
     ]
 
 

@@ -13,6 +13,7 @@ from timbrel.audio import decoding
 from timbrel.audio.finding import find_audio, passed_over
 from timbrel.audio.samples import is_silent, require_length
 from timbrel.features.computing import compute
+from timbrel.features.view import View
 from timbrel.support.errors import AudioError, BadAudioError
 
 
@@ -296,11 +297,11 @@ def test_the_same_speech_gives_nearly_the_same_features(corpora):
     speech = decoding.load(corpora / "emodb/wav/03a01Wa.wav")
     speech = soxr.resample(soxr.resample(speech, 16_000, 14_000), 14_000, 16_000)  # a band both rates hold
     speech = speech / np.abs(speech).max()  # exactly full scale, where a 16-bit cast wraps
-    others = [compute("is13", decoding.load(path))[0] for path in find_audio([corpora / "emodb"])[::40]]
+    others = [compute(View("is13"), decoding.load(path))[0] for path in find_audio([corpora / "emodb"])[::40]]
     spread = np.std(others, axis=0) + 1e-9
 
     def features(samples, rate, codec):
-        return compute("is13", load(encode(samples, rate, codec=codec)))[0] / spread
+        return compute(View("is13"), load(encode(samples, rate, codec=codec)))[0] / spread
 
     for gain in (1, -1, 1.5):
         reference = features(gain * speech, 16_000, "pcm_s16le")

@@ -26,8 +26,17 @@ CHECKOUT = Path(__file__).parent.parent
 ALL_TARGETS = [target.name for target in all_targets()]
 
 QUICK = {
-    "attributes": {"search": {"trials": 2}, "model": {"epochs": 20, "seeds": 1}},
-    "speaker": {"search": {"trials": 2, "space": {"mixtures": [8, 16]}}, "model": {"mixtures": 8}},
+    "attributes": {
+        "features": ["acoustic"],
+        "scoring": {"conditions": ["telephone", "gain"]},
+        "search": {"trials": 2},
+        "model": {"epochs": 20, "seeds": 1},
+    },
+    "speaker": {
+        "scoring": {"conditions": ["room"]},
+        "search": {"trials": 2, "space": {"mixtures": [8, 16]}},
+        "model": {"mixtures": 8},
+    },
 }
 
 
@@ -45,8 +54,13 @@ class Workspace:
             workspace.set_quick()
         return workspace
 
-    def set_quick(self):
-        self.set(flatten(QUICK, "tasks.") | {f"tasks.{task}.corpus": "corpora/own" for task in QUICK})
+    def set_quick(self, *left_out):
+        quick = {
+            path: value
+            for path, value in flatten(QUICK, "tasks.").items()
+            if path.split(".")[2] not in left_out
+        }
+        self.set(quick | {f"tasks.{task}.corpus": "corpora/own" for task in QUICK})
 
     def copy(self, root):
         shutil.copytree(self.root, root, symlinks=True)

@@ -4,6 +4,7 @@ import pytest
 
 from timbrel.corpus.columns import RATINGS
 from timbrel.features.feature_set import FeatureSet
+from timbrel.features.view import View
 from timbrel.tasks.attributes.settings import AttributeSettings
 from timbrel.tasks.dataset import Dataset
 
@@ -15,7 +16,7 @@ def quick():
 
 @pytest.fixture
 def planted():
-    """240 clips of 8 speakers, rated about 1 to 7. `is13` holds the ratings, and `egemaps` only noise."""
+    """240 clips of 8 speakers, rated about 1 to 7. `acoustic` holds the ratings, and `egemaps` only noise."""
     random = np.random.default_rng(0)
     affect, speaker = random.normal(size=(240, 3)), np.arange(240) % 8
     ids = [f"{index:03}.wav" for index in range(240)]
@@ -27,9 +28,13 @@ def planted():
         split=np.select([speaker < 4, speaker < 6], ["train", "dev"], "test"),
     )
     noise = random.normal(size=(240, 30))
-    views = {"is13": 50 + affect @ random.normal(size=(3, 30)) + 0.3 * noise, "egemaps": noise}
+    views = {"acoustic": 50 + affect @ random.normal(size=(3, 30)) + 0.3 * noise, "egemaps": noise}
     return Dataset(
-        clips, {name: FeatureSet(ids, x.astype("float32"), np.arange(241)) for name, x in views.items()}
+        clips,
+        {
+            View(name, "speech"): FeatureSet(ids, x.astype("float32"), np.arange(241))
+            for name, x in views.items()
+        },
     )
 
 

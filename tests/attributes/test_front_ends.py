@@ -8,6 +8,7 @@ import torch
 from timbrel.audio.samples import MIN_SECONDS, SAMPLE_RATE
 from timbrel.features.computing import compute
 from timbrel.features.encoder import Encoder
+from timbrel.features.view import View
 from timbrel.support.errors import MissingExtraError, SettingsError
 from timbrel.support.parallel import on_all_cores
 
@@ -21,27 +22,29 @@ def voice(seconds=1.0, pitch=150):
 
 @pytest.mark.parametrize("name", SIZES)
 def test_opensmile_sets_are_finite_even_for_the_shortest_clip_sped_up(name):
-    features = compute(f"{name}@1.1", voice(MIN_SECONDS))
+    features = compute(View(name, speed=1.1), voice(MIN_SECONDS))
     assert (features.shape, features.dtype) == ((1, SIZES[name]), np.float32)
     assert np.isfinite(features).all()
 
 
 def test_is13_is_the_papers_set_and_not_its_namesake():
     np.testing.assert_array_equal(
-        compute("is13", voice())[0], opensmile.Smile(opensmile.FeatureSet.IS13)(voice(), 16_000).flat
+        compute(View("is13"), voice())[0], opensmile.Smile(opensmile.FeatureSet.IS13)(voice(), 16_000).flat
     )
-    assert not np.array_equal(compute("is13", voice()), compute("compare2016", voice()))
+    assert not np.array_equal(compute(View("is13"), voice()), compute(View("compare2016"), voice()))
 
 
 def test_a_full_scale_sample_does_not_wrap():
     loud = np.clip(5 * voice(), -1, 1)
-    np.testing.assert_array_equal(compute("is13", loud), compute("is13", np.minimum(loud, 32767 / 32768)))
+    np.testing.assert_array_equal(
+        compute(View("is13"), loud), compute(View("is13"), np.minimum(loud, 32767 / 32768))
+    )
 
 
 def test_threads_give_the_same_features():
     clips = [voice(0.5, pitch) for pitch in (110, 170, 230, 290)]
-    threaded = list(on_all_cores(lambda clip: compute("is13", clip), clips))
-    np.testing.assert_array_equal(threaded, [compute("is13", clip) for clip in clips])
+    threaded = list(on_all_cores(lambda clip: compute(View("is13"), clip), clips))
+    np.testing.assert_array_equal(threaded, [compute(View("is13"), clip) for clip in clips])
 
 
 def save_tiny(family, folder, seed=0):
@@ -107,4 +110,4 @@ def test_a_wrong_front_end_gets_a_remedy(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_a_published_encoder_loads_by_name():
     pytest.importorskip("transformers")
-    assert compute("openai/whisper-tiny", voice()).shape == (1, 5 * 2 * 384)
+    assert compute(View("openai/whisper-tiny"), voice()).shape == (1, 5 * 2 * 384)

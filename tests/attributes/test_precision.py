@@ -4,6 +4,7 @@ import pandas as pd
 from timbrel.audio import decoding
 from timbrel.features.computing import compute
 from timbrel.features.feature_set import FeatureSet
+from timbrel.features.view import View
 from timbrel.metrics.scores import ccc
 from timbrel.support.parallel import on_all_cores
 from timbrel.tasks.attributes.examples import Examples, scaled
@@ -19,14 +20,16 @@ def test_bfloat16_leaves_ccc_within_seed_noise_on_real_features(corpora):
     paths = sorted((corpora / "emodb" / "wav").glob("*.wav"))[::3]
     ids = [path.name for path in paths]
     features = FeatureSet.of(
-        ids, list(on_all_cores(lambda path: compute("is13", decoding.load(path)), paths))
+        ids, list(on_all_cores(lambda path: compute(View("is13"), decoding.load(path)), paths))
     )
     clips = pd.DataFrame({"id": ids, "speaker": [name[:2] for name in ids]})
-    dataset = Dataset(clips.assign(arousal=[AROUSAL[name[5]] for name in ids]), {"is13": features})
+    dataset = Dataset(clips.assign(arousal=[AROUSAL[name[5]] for name in ids]), {View("is13"): features})
     training, test = dataset.where(clips["speaker"] < "14"), dataset.where(clips["speaker"] >= "14")
-    settings = AttributeSettings(**PAPER).changed({"width": 64, "epochs": 40, "calibrate": True})
+    settings = AttributeSettings(**PAPER).changed(
+        {"front_end": "is13", "width": 64, "epochs": 40, "calibrate": True}
+    )
     examples = Examples.of(training, settings)
-    held_out = scaled(test, ["is13"], examples.scaler)
+    held_out = scaled(test, [View("is13")], examples.scaler)
 
     def by_seed(precision):
         *_, last = Fit(examples, ["arousal"], settings.changed({"precision": precision}), 0, held_out, 40)

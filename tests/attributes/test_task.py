@@ -11,17 +11,20 @@ from sklearn.svm import SVR
 
 from timbrel.corpus.columns import RATINGS
 from timbrel.features.feature_set import FeatureSet
+from timbrel.features.view import View
 from timbrel.metrics.scores import ccc
 from timbrel.models import functionals
 from timbrel.support.errors import BundleError
 from timbrel.tasks.attributes import examples
 from timbrel.tasks.attributes.baselines import baseline_predictions
 from timbrel.tasks.attributes.examples import Examples, speaker_folds
-from timbrel.tasks.attributes.settings import PAPER, AttributeSettings
+from timbrel.tasks.attributes.settings import PAPER, AttributeParams, AttributeSettings
 from timbrel.tasks.attributes.task import ATTRIBUTES
 from timbrel.tasks.attributes.training import cross_validate, predict
 from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.results import SCORE
+
+VIEW = AttributeSettings().view
 
 
 def ignore(*_):
@@ -47,7 +50,12 @@ def relabelled(dataset, **columns):
 
 @pytest.mark.parametrize(
     "changes",
-    [{}, {"joint": False}, {"normalisation": "layer", "residual": True}, PAPER | {"width": 32, "seeds": 1}],
+    [
+        {},
+        {"joint": False},
+        {"normalisation": "layer", "residual": True},
+        PAPER | {"preparation": "speech", "width": 32, "seeds": 1},
+    ],
     ids=["default", "separate", "residual", "paper"],
 )
 def test_planted_ratings_are_recovered_on_their_own_scale(development, held_out, quick, changes):
@@ -60,12 +68,12 @@ def test_a_restored_model_predicts_the_same_alone_or_in_a_batch(development, hel
     model = fit(development, quick)["valence"]
     config, arrays = model.state()
     restored = ATTRIBUTES.restore(json.loads(json.dumps(config)), arrays)
-    features = held_out.features("is13")
-    alone = [restored.scores({"is13": features.take([clip])})[0] for clip in features.ids]
-    np.testing.assert_allclose(alone, model.scores({"is13": features}), atol=1e-5)
+    features = held_out.features(VIEW)
+    alone = [restored.scores({VIEW: features.take([clip])})[0] for clip in features.ids]
+    np.testing.assert_allclose(alone, model.scores({VIEW: features}), atol=1e-5)
     assert list(restored.decide(np.array(alone))) == ["valence"]
     with pytest.raises(BundleError, match="reads 30 features"):
-        restored.scores({"is13": FeatureSet.of(["x"], [np.zeros((1, 5))])})
+        restored.scores({VIEW: FeatureSet.of(["x"], [np.zeros((1, 5))])})
 
 
 def test_predictions_stay_within_the_ratings_seen(development, held_out, quick):
@@ -87,7 +95,7 @@ def test_the_seed_matters_and_the_row_order_does_not(development, held_out, quic
 def test_each_attribute_takes_its_own_front_end(development, held_out, quick):
     settings = {"arousal": quick, "valence": quick.changed({"front_end": "egemaps"})}
     models = ATTRIBUTES.train(development, settings, 0, ignore)
-    assert [model.views for model in models.values()] == [["is13"], ["egemaps"]]
+    assert [model.views for model in models.values()] == [[VIEW], [View("egemaps", "speech")]]
     predicted = predict(models, held_out)
     assert ccc(held_out.clips["arousal"], predicted["arousal"]) > 0.85
     assert ccc(held_out.clips["valence"], predicted["valence"]) < 0.7
@@ -132,10 +140,10 @@ def test_evaluation_gives_intervals_speakers_baselines_and_folds(development, he
 
 
 def test_the_svr_baseline_is_scikit_learns_rbf_svr(development, held_out):
-    scaler = functionals.TrimmedScaler.fit(development.features("is13").values, "zero")
-    train, test = (scaler(part.features("is13").values) for part in (development, held_out))
+    scaler = functionals.TrimmedScaler.fit(development.features(VIEW).values, "zero")
+    train, test = (scaler(part.features(VIEW).values) for part in (development, held_out))
     expected = SVR(C=10, epsilon=0.01).fit(train, development.clips["arousal"]).predict(test)
-    predicted = baseline_predictions(development, held_out, "is13", "arousal")["svr"]
+    predicted = baseline_predictions(development, held_out, VIEW, "arousal")["svr"]
     np.testing.assert_allclose(predicted, expected, atol=0.01)
 
 
@@ -143,16 +151,14 @@ def test_cross_validation_never_scores_a_speaker_that_it_trained_on(planted):
     heard = []
 
     class Recall:
-        views = ("is13",)
+        views = (VIEW,)
 
         def __init__(self, training):
             self.ids = set(training.clips["id"])
             heard.append(set(training.clips["speaker"]))
 
         def scores(self, features):
-            return np.array(
-                [[np.nan if clip in self.ids else int(clip[:3])] for clip in features["is13"].ids]
-            )
+            return np.array([[np.nan if clip in self.ids else int(clip[:3])] for clip in features[VIEW].ids])
 
     predicted = cross_validate(planted, 3, lambda training: {"arousal": Recall(training)})
     assert list(predicted["arousal"]) == list(range(240))
@@ -194,8 +200,12 @@ def test_a_trial_that_stops_improving_ends_early_and_the_final_fit_follows(devel
 
 
 def test_speed_perturbation_adds_training_rows_and_no_held_out_ones(development):
-    settings, plain = AttributeSettings(speed_perturbation=True), development.feature_sets["is13"]
-    views = {"is13": plain, "is13@0.9": replace(plain, values=plain.values + 1), "is13@1.1": plain}
+    settings, plain = AttributeSettings(speed_perturbation=True), development.feature_sets[VIEW]
+    views = {
+        VIEW: plain,
+        replace(VIEW, speed=0.9): replace(plain, values=plain.values + 1),
+        replace(VIEW, speed=1.1): plain,
+    }
     objective = ATTRIBUTES.objective(replace(development, feature_sets=views), 0)
     fold = objective.folds(settings)[0]
     recorded, slow, _ = np.split(fold.examples.inputs, 3)
@@ -205,9 +215,9 @@ def test_speed_perturbation_adds_training_rows_and_no_held_out_ones(development)
 
 
 def test_few_clips_keep_only_the_relevant_features(development, quick):
-    plain = development.feature_sets["is13"]
+    plain = development.feature_sets[VIEW]
     values = np.hstack([np.random.default_rng(0).normal(size=(240, 3000)).astype("float32"), plain.values])
-    wide = replace(development, feature_sets={"is13": replace(plain, values=values)})
+    wide = replace(development, feature_sets={VIEW: replace(plain, values=values)})
     kept = Examples.of(wide, quick.changed({"features_per_clip": 3})).scaler.columns
     assert kept.sum() == 3 * 180
     assert kept[3000:].all()
@@ -219,7 +229,7 @@ def test_examples_of_a_large_corpus_take_less_memory_than_its_features(monkeypat
     random, ids = np.random.default_rng(0), [f"{n:05}" for n in range(20_000)]
     values = random.standard_normal((20_000, 640), "float32")
     clips = pd.DataFrame(random.random((20_000, 3)), columns=RATINGS).assign(id=ids, speaker="", emotion="")
-    dataset = Dataset(clips[1:], {"is13": FeatureSet(ids, values, np.arange(20_001))})
+    dataset = Dataset(clips[1:], {VIEW: FeatureSet(ids, values, np.arange(20_001))})
     tracemalloc.start()
     Examples.of(dataset, AttributeSettings())
     _, peak = tracemalloc.get_traced_memory()
@@ -230,3 +240,22 @@ def test_examples_of_a_large_corpus_take_less_memory_than_its_features(monkeypat
 def test_loading_the_task_imports_no_optional_heavy_library():
     code = "import sys, timbrel.tasks.attributes.task; print({'sklearn', 'transformers'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_copies_stay_with_their_clip_and_a_trial_is_ranked_under_conditions_too(development, quick):
+    plain, params = development.feature_sets[VIEW], AttributeParams(corpus="x")
+    some = plain.take(plain.ids[::2])
+    sets = {VIEW.under(copy): some for copy in quick.training_conditions()} | {VIEW: plain}
+    noise = replace(plain, values=development.feature_sets[View("egemaps", "speech")].values + 50)
+    objective = ATTRIBUTES.objective(
+        replace(development, feature_sets=sets | {VIEW.under(params.dev_condition()): noise}), 0
+    )
+    for fold in objective.folds(quick):
+        examples = fold.examples
+        assert len(examples.inputs) > examples.epoch_rows == len(examples.clips)
+        np.testing.assert_array_equal(examples.inputs, examples.inputs[examples.clip_of_input])
+        assert set(examples.clips["speaker"]).isdisjoint(fold.truth["speaker"])
+    result = objective(quick, ignore)
+    recorded, changed = (result.metrics[f"dev_ccc_arousal{part}"] for part in ("", "_under_conditions"))
+    assert recorded > 0.85 and changed < 0.6
+    assert result.scores["arousal"] == pytest.approx((recorded + changed) / 2)

@@ -1,10 +1,10 @@
 import shutil
 
-import pandas as pd
 import pytest
 from workspace import CHECKOUT
 
-from timbrel.features.extraction import cache_keys
+from timbrel.features.extraction import Extractor
+from timbrel.features.view import View
 from timbrel.pipeline import fingerprints
 from timbrel.support import fingerprint as module
 from timbrel.support.files import write_json
@@ -79,6 +79,7 @@ def test_audio_behind_a_link_or_outside_the_corpus_is_watched(untrained, tmp_pat
         ("features/computing.py", "SAMPLE_RATE * speed", "SAMPLE_RATE / speed", True),
         ("audio/samples.py", "samples[first:last]", "samples[first:]", True),
         ("audio/decoding.py", "BLOCK = 2**16", "BLOCK = 2**15", True),
+        ("audio/speech.py", "LEVEL = 0.05", "LEVEL = 0.06", True),
         ("audio/decoding.py", "Check the path.", "Look again.", False),
         ("audio/decoding.py", "it cannot be decoded", "it is no audio", False),
         ("features/smile.py", "research only", "research alone", False),
@@ -87,7 +88,7 @@ def test_audio_behind_a_link_or_outside_the_corpus_is_watched(untrained, tmp_pat
 def test_the_cache_key_follows_what_computes_a_feature_and_no_message(source, file, old, new, is_stale):
     def key():
         forget_sources()
-        return cache_keys("is13", pd.DataFrame({"content": ["a"], "start": 0.0, "end": 1.0}))
+        return Extractor(source, source).version(View("is13", "speech"))
 
     before, text = key(), (source / file).read_text()
     assert old in text

@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 
 from timbrel.metrics.metric import ACCURACY, CCC
-from timbrel.registry.gate import judge, weigh
+from timbrel.registry.gate import Trials, judge, weigh
 from timbrel.tasks.bundle import About, Bundle, training_record
 from timbrel.tasks.catalogue import task_of
 from timbrel.tasks.settings import GateSettings
+from timbrel.tasks.trials import Answers
 
 EMOTIONS = ["angry", "happy", "neutral", "sad"]
 
@@ -46,8 +47,40 @@ def verdict(kind, challenger, champion, table=None, seed=0, newcomers=frozenset(
 
 
 def weighed(kind, trials, newcomers=frozenset(), **settings):
-    metric, trials = CCC if kind is ratings else ACCURACY, trials.assign(group=trials["speaker"])
-    return weigh(trials, metric, GateSettings(**settings), False, set(newcomers), "speaker")
+    """`challenger_changed` and `champion_changed`, if present, are the answers under a condition."""
+    changed = "challenger_changed" in trials
+    columns = [[name, *[f"{name}_changed"] * changed] for name in ("challenger", "champion")]
+    answers = np.array([trials[names].to_numpy(object).T for names in columns])
+    labels = (trials[name].to_numpy() for name in ("speaker", "emotion"))
+    both = Trials(trials["truth"].to_numpy(), answers, np.full(len(trials), changed), *labels)
+    metric = CCC if kind is ratings else ACCURACY
+    return weigh(both, metric, GateSettings(**settings), False, set(newcomers), "speaker")
+
+
+def two_part_verdict(kind, challenger, champion):
+    """Each model is its errors as recorded and under conditions."""
+    table, random = clips(12), np.random.default_rng(0)
+    answers = {
+        name + part: kind(random, table, errors)
+        for name, model in (("challenger", challenger), ("champion", champion))
+        for part, errors in zip(("", "_changed"), model, strict=True)
+    }
+    return weighed(kind, table.assign(truth=table["arousal" if kind is ratings else "speaker"], **answers))
+
+
+@pytest.mark.parametrize(
+    ("kind", "sturdy", "brittle"), [(ratings, (0.52, 0.6), (0.5, 1.5)), (names, (0.06, 0.1), (0.04, 0.5))]
+)
+def test_a_sturdy_model_replaces_a_brittle_one_that_is_a_hair_better_and_never_the_reverse(
+    kind, sturdy, brittle
+):
+    assert two_part_verdict(kind, sturdy, brittle).passed
+    assert not two_part_verdict(kind, brittle, sturdy).passed
+
+
+def test_neither_part_may_be_bought_with_the_other():
+    assert "worse under conditions" in two_part_verdict(names, (0, 0.45), (0.4, 0.3)).reason
+    assert "Worse as recorded" in two_part_verdict(names, (0.2, 0.2), (0, 0.9)).reason
 
 
 @pytest.mark.parametrize(("kind", "good", "bad"), [(ratings, 0.4, 0.8), (names, 0.05, 0.25)])
@@ -100,7 +133,9 @@ def bundle(trained_on, noise, target="arousal", roster=()):
 
 def judged(challenger, champion, test):
     def predict(model, table):
-        return pd.DataFrame({"arousal": ratings(np.random.default_rng(1), table, model.model.noise)})
+        return Answers(
+            pd.DataFrame({"arousal": ratings(np.random.default_rng(1), table, model.model.noise)}), {}
+        )
 
     return judge(challenger, champion, test, predict, GateSettings())
 

@@ -60,9 +60,9 @@ def test_the_written_parameters_are_the_defaults(untrained):
 def test_views_cover_every_combination_in_the_space(untrained):
     untrained.set({"tasks.attributes.features": ["is13", "egemaps"]})
     untrained.set({"tasks.attributes.search.space.speed_perturbation": [False, True]})
-    assert untrained.project.task("attributes").views() == [
-        name + speed for name in ("egemaps", "is13") for speed in ("", "@0.9", "@1.1")
-    ]
+    versions = ("", " at speed 0.9", " at speed 1.1", " (copy 0)", " (copy 1)", " (dev conditions)")
+    expected = {name + version for name in ("egemaps", "is13") for version in versions}
+    assert set(map(str, untrained.project.task("attributes").views("development"))) == expected | {"profile"}
 
 
 def test_different_corpus_paths_never_share_a_name(untrained):

@@ -68,7 +68,7 @@ def test_each_target_takes_its_own_best_trial_with_what_it_learned(tmp_path):
 
 
 def test_the_first_trials_are_the_settings_as_written_on_each_front_end(tmp_path):
-    outcome = search(tmp_path, 3, space={"depth": [7, 9], "front_end": ["is13", "egemaps"]})
+    outcome = search(tmp_path, 3, space={"depth": [7, 9], "front_end": ["acoustic", "egemaps"]})
     written = AttributeSettings().flat()
     assert [params for params, _ in tried(outcome)[:2]] == [written, written | {"front_end": "egemaps"}]
     assert outcome.records[2].params["depth"] in (7, 9)

@@ -6,7 +6,8 @@ from sklearn.preprocessing import StandardScaler
 
 from timbrel.corpus.columns import RATINGS
 from timbrel.corpus.demo import generate
-from timbrel.features.extraction import extract
+from timbrel.features.extraction import Extractor
+from timbrel.features.view import View
 
 
 def contents(folder):
@@ -29,7 +30,7 @@ def test_the_planted_speakers_and_ratings_can_be_learnt(folder):
         clips, test = prepared.clips, prepared.clips["split"] == "test"
         assert (prepared.info.synthetic, len(clips)) == (True, 240)
         assert [finding.kind for finding in prepared.findings] == ["same sitting"] * (task == "speaker")
-        frames = extract("mfcc", clips, folder.root, folder.cache)
+        frames = Extractor(folder.root, folder.cache).of(View("mfcc"), clips)
         pooled = np.array([np.r_[clip.mean(0), clip.std(0)] for clip in frames])
         if task == "speaker":
             model = LinearDiscriminantAnalysis("lsqr", "auto").fit(pooled[~test], clips["speaker"][~test])

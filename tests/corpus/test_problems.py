@@ -10,7 +10,8 @@ from corpus.findings import kinds, messages
 from timbrel.audio import decoding
 from timbrel.corpus.expectations import validate_corpus
 from timbrel.corpus.settings import DataSettings
-from timbrel.features.extraction import extract
+from timbrel.features.extraction import Extractor
+from timbrel.features.view import View
 from timbrel.support.errors import CorpusError
 from timbrel.tasks.catalogue import get_task
 
@@ -117,7 +118,7 @@ def test_a_long_recording_is_decoded_once_for_all_its_rows_and_then_never(folder
 
 def test_features_follow_the_audio_not_its_name(folder, decoded):
     def features():
-        found = extract("mfcc", folder.prepare().clips, folder.root, folder.cache)
+        found = Extractor(folder.root, folder.cache).of(View("mfcc"), folder.prepare().clips)
         return dict(zip(found.ids, found, strict=True))
 
     folder.write(folder.rows("abc", "1"))

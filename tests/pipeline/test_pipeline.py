@@ -146,7 +146,7 @@ def test_a_bad_corpus_stops_the_pipeline_before_training(workspace, damage, mess
 def test_demo_champions_are_left_out_once_a_task_is_real(workspace):
     registry = workspace.registry
     real = registry.resolve("arousal")
-    demo = registry.register("timbrel-demo-arousal", registry.bundle(real), real.run_id, {}, {})
+    demo = registry.register("timbrel-demo-arousal", registry.bundle(real), real.run_id, None, {})
     registry.crown(demo, [])
     workspace.set({"tasks.attributes.corpus": "demo"})
     assert list(workspace.champions()) == ["speaker"]

@@ -119,7 +119,7 @@ def test_a_newer_list_reaches_the_champion_and_an_older_one_moves_nothing(worksp
         promote(registry, first)
     bundle = registry.bundle(first)
     retrained = replace(bundle, about=replace(bundle.about, origin="new"))
-    challenger = registry.register(first.name, retrained, first.run_id, {}, {})
+    challenger = registry.register(first.name, retrained, first.run_id, None, {})
     assert "git pull" in challenge(registry, challenger, lambda _: Verdict(True, ""), "").reason
     assert workspace.champions()["speaker"] == 3
 

@@ -15,9 +15,11 @@ from fastapi.testclient import TestClient
 from workspace import ALL_TARGETS, Workspace, free_port, wait_until
 
 import timbrel
-from timbrel.audio import decoding
+from timbrel.audio import decoding, profile
 from timbrel.audio.samples import SAMPLE_RATE
+from timbrel.features.extraction import Extractor
 from timbrel.serving.loading import locator
+from timbrel.serving.pyfunc import AudioModel
 from timbrel.serving.server import Current, create_app
 from timbrel.serving.uploads import Limits
 from timbrel.support.errors import BundleError
@@ -138,6 +140,7 @@ def test_a_bad_file_gets_an_error_and_the_rest_are_scored(trained, expected, tmp
     empty, absent, silent, good = json.loads((tmp_path / "out.json").read_text())
     assert [bool(row["error"]) for row in (empty, absent, silent, good)] == [True, True, False, False]
     assert (silent["speaker"], silent["arousal"]) == ("unknown", None)
+    assert (silent["warning"], good["warning"]) == ("It is silent.", "")
     assert_same([good], expected[:1])
 
 
@@ -146,7 +149,7 @@ def test_an_export_predicts_without_the_store_unless_it_is_damaged_or_newer(trai
     output = Workspace(tmp_path).run("timbrel", "predict", "--model", "model", *expected.index)
     assert_same(pd.read_csv(io.StringIO(output.out)), expected[["arousal"]])
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
-    assert "openSMILE" in (tmp_path / "model/MODEL_CARD.md").read_text()
+    assert "Preparation: speech" in (tmp_path / "model/MODEL_CARD.md").read_text()
 
     bundle = tmp_path / "model/data/bundle"
     assert sorted(path.name for path in bundle.iterdir()) == ["arrays.npz", "bundle.json"]
@@ -154,8 +157,8 @@ def test_an_export_predicts_without_the_store_unless_it_is_damaged_or_newer(trai
     assert all(arrays[name].dtype != object for name in arrays)
     for file, damage, message in [
         ("arrays.npz", lambda data: data[:-100], "not a whole model bundle"),
-        ("bundle.json", lambda data: data.replace(b'"is13"', b'"egemaps"'), "not a whole model bundle"),
-        ("bundle.json", lambda data: data.replace(b'"format": 1', b'"format": 2', 1), "Upgrade Timbrel"),
+        ("bundle.json", lambda data: data.replace(b'"speech"', b'"none"'), "not a whole model bundle"),
+        ("bundle.json", lambda data: data.replace(b'"format": 2', b'"format": 3', 1), "Upgrade Timbrel"),
     ]:
         copy = shutil.copytree(bundle, tmp_path / "copy", dirs_exist_ok=True)
         (copy / file).write_bytes(damage((copy / file).read_bytes()))
@@ -175,7 +178,7 @@ def test_a_long_file_is_the_mean_of_its_windows_here_and_in_evaluation(trained, 
     apart = [predictor.predict((part, SAMPLE_RATE))["arousal"][0] for part in parts]
     assert whole["arousal"][0] == pytest.approx(np.mean(apart), abs=1e-3)
     row = pd.DataFrame({"file": ["long.wav"], "start": np.nan, "end": np.nan, "duration": 3 * WINDOW_SECONDS})
-    assert_same(predict_clips(predictor.models, row, tmp_path, tmp_path), whole[COLUMNS])
+    assert_same(predict_clips(predictor.bundles, row, Extractor(tmp_path, tmp_path)), whole[COLUMNS])
 
 
 def test_a_timeline_finds_each_turn_and_skips_silence(trained, predictor):
@@ -203,3 +206,50 @@ def test_the_same_sound_in_another_format_gets_nearly_the_same_prediction(
     row, clean = predictor.predict(tmp_path / "clip.wav").iloc[0], expected.iloc[0]
     assert row["speaker"] == clean["speaker"]
     np.testing.assert_allclose(row[COLUMNS[:3]].astype(float), clean[COLUMNS[:3]].astype(float), atol=0.15)
+
+
+def test_gain_and_offset_move_no_prediction(predictor, expected):
+    samples = decoding.load(expected.index[0])
+    for changed in (samples / 10, samples * 0.9 / np.abs(samples).max(), samples + 0.2):
+        row, clean = predictor.predict((changed, SAMPLE_RATE)).iloc[0], expected.iloc[0]
+        assert row["speaker"] == clean["speaker"]
+        np.testing.assert_allclose(
+            row[COLUMNS[:3]].astype(float), clean[COLUMNS[:3]].astype(float), atol=0.01
+        )
+
+
+def test_every_way_of_predicting_says_why_noise_has_no_answer_and_warns_of_a_telephone(
+    predictor, expected, tmp_path
+):
+    soundfile.write(
+        noise := tmp_path / "noise.wav", np.random.default_rng(0).normal(0, 0.1, 48_000), SAMPLE_RATE
+    )
+    soundfile.write(call := tmp_path / "call.wav", decoding.load(expected.index[0])[::2], SAMPLE_RATE // 2)
+    client = TestClient(create_app(Current(locator()), Limits()))
+    served = [client.post("/predict", files={"audio": path.read_bytes()}).json() for path in (noise, call)]
+    through_pyfunc = AudioModel(predictor).predict(encoded([noise, call]))
+    for rows in (
+        predictor.predict([noise, call]),
+        predictor.predict([noise, call], timeline=True),
+        pd.DataFrame(served),
+        through_pyfunc,
+    ):
+        assert list(rows["warning"]) == [profile.NO_SPEECH, profile.NARROW_BAND]
+        assert list(rows["arousal"].isna()) == [True, False] and rows["speaker"][0] == "unknown"
+
+
+def test_channels_are_scored_apart_and_a_scan_says_what_it_passed_over(trained, expected, tmp_path):
+    left, right = (decoding.load(path) for path in expected.index[:2])
+    length = max(len(left), len(right))
+    call = np.stack([np.pad(side, (0, length - len(side))) for side in (left, right)], 1)
+    soundfile.write(tmp_path / "our call.wav", call, SAMPLE_RATE)
+    (tmp_path / "notes.txt").touch()
+    output = trained.run("timbrel", "predict", tmp_path, "--channels")
+    rows = pd.read_csv(io.StringIO(output.out))
+    assert "1 file was passed over" in output.errors and list(rows["channel"]) == [0, 1]
+    np.testing.assert_allclose(rows["arousal"], expected["arousal"][:2], atol=0.1)
+
+    turns = trained.run("timbrel", "predict", tmp_path, "--channels", "--timeline", "--format", "rttm").out
+    fields = [line.split() for line in turns.splitlines()]
+    assert [line[:3] for line in fields] == [["SPEAKER", "our_call", "1"], ["SPEAKER", "our_call", "2"]]
+    assert [line[7].partition("-")[0] for line in fields] == list(rows["speaker"]) and len(fields[0]) == 10

@@ -51,7 +51,7 @@ def release(environment, new_project, tmp_path_factory):
         "generate(Path('corpora/own'), speakers=8); generate(Path('../other'), 5, speakers=2, sentences=3)"
     )
     project.run(sys.executable, "-c", corpora)
-    project.set_quick()
+    project.set_quick("features", "scoring")
     project.run("dvc", "add", "corpora/own")
     project.repro()
 

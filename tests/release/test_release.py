@@ -65,7 +65,7 @@ def test_its_champion_still_enrols_forgets_and_rolls_back(release, old):
     assert set(timbrel.load("speaker").predict(release.enrolled_voice[8:])["nearest_speaker"]) == {"Ada"}
 
 
-def test_retraining_keeps_its_splits_and_enrolments(release, old):
+def test_retraining_keeps_its_splits_and_enrolments_and_crowns_sturdy_models(release, old):
     def splits():
         parts = (
             path for task in old.project.tasks for path in old.root.glob(f"outputs/{task}/[dt]e*.parquet")
@@ -83,3 +83,6 @@ def test_retraining_keeps_its_splits_and_enrolments(release, old):
     latest = old.registry.versions("old-own-speaker")[-1]
     assert latest.number == 5
     assert set(old.registry.bundle(latest).model.roster) == CORPUS_SPEAKERS - {"s03"} | {"Zoë"}
+    for target in ("arousal", "valence", "dominance"):
+        champion = old.registry.bundle(old.registry.resolve(target))
+        assert [view.preparation for view in champion.model.views] == ["speech"], target

@@ -3,7 +3,8 @@ import pytest
 from timbrel.corpus.demo import generate
 from timbrel.corpus.prepare import prepare
 from timbrel.corpus.settings import DataSettings
-from timbrel.features.extraction import extract
+from timbrel.features.extraction import Extractor
+from timbrel.features.view import View
 from timbrel.tasks.catalogue import get_task
 from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.speaker.model import SpeakerModel
@@ -14,9 +15,8 @@ def splits(corpus, scratch):
     clips = prepare(
         corpus, get_task("speaker").requirements, DataSettings(), scratch / "split.csv", scratch, 0
     ).clips
-    everything = Dataset(
-        clips, {view: extract(view, clips, corpus, scratch) for view in ("spectra", "mfcc", "mfcc40")}
-    )
+    views = [*SpeakerSettings().training_views(), View("mfcc"), View("mfcc40")]
+    everything = Dataset(clips, Extractor(corpus, scratch).features(views, clips))
     return everything.where(clips["split"] != "test"), everything.where(clips["split"] == "test")
 
 

@@ -4,8 +4,8 @@ import scipy.fft
 
 from timbrel.audio import spectra
 from timbrel.audio.cepstra import deltas
-from timbrel.audio.noise_bank import NoiseBank
 from timbrel.features.computing import compute
+from timbrel.features.view import View
 
 TIME = np.arange(32_000) / 16_000
 HISS = np.random.default_rng(0).normal(0, 0.05, len(TIME)).astype(np.float32)
@@ -18,7 +18,7 @@ def test_a_paper_mfcc_frame_equals_the_recipe_done_by_hand():
     edges = np.linspace(0, mels[-1], 28)
     energies = [power @ np.interp(mels, edges[band : band + 3], [0, 1, 0]) for band in range(26)]
     expected = scipy.fft.dct(np.log(energies), norm="ortho")[:13]
-    np.testing.assert_allclose(compute("mfcc", HISS)[10, :13], expected, atol=1e-3)
+    np.testing.assert_allclose(compute(View("mfcc"), HISS)[10, :13], expected, atol=1e-3)
 
 
 def test_deltas_are_slopes():
@@ -30,28 +30,17 @@ def test_deltas_are_slopes():
 )
 @pytest.mark.parametrize("samples", [HISS[:300], np.zeros(3200, np.float32)], ids=["short", "silent"])
 def test_any_clip_gives_finite_frames(view, columns, samples):
-    frames = compute(view, samples)
+    frames = compute(View(view), samples)
     assert frames.shape[1] == columns and len(frames) and np.isfinite(frames).all()
 
 
 def test_a_tone_peaks_at_its_frequency_in_both_resolutions():
-    frames = compute("spectra", np.sin(2 * np.pi * 1000 * TIME).astype(np.float32))
+    frames = compute(View("spectra"), np.sin(2 * np.pi * 1000 * TIME).astype(np.float32))
     for columns in spectra.COLUMNS.values():
         assert spectra.CENTRES[columns][frames[20, columns].argmax()] == pytest.approx(1000, abs=40)
 
 
 def test_energies_ignore_gain_and_digital_silence():
-    plain = spectra.energies(compute("spectra", HISS))
-    np.testing.assert_allclose(spectra.energies(compute("spectra", HISS / 10)), plain, rtol=0.05)
-    assert len(spectra.energies(compute("spectra", np.pad(HISS, 16_000)))) < len(plain) + 6
-
-
-def test_mixing_energies_matches_mixing_waveforms(monkeypatch):
-    monkeypatch.setattr("timbrel.audio.noise_bank.COLOUR_DEPTH", 0)
-    voice = sum(np.sin(2 * np.pi * 200 * harmonic * TIME) / harmonic for harmonic in range(1, 12)).astype(
-        np.float32
-    )
-    bank = NoiseBank(compute("spectra", HISS)[None].astype(np.float32), (6, 6), copies=1)
-    (ours,) = bank.added_to(spectra.energies(compute("spectra", voice)))
-    real = spectra.energies(compute("spectra", voice + HISS * voice.std() / HISS.std() / 2))
-    assert np.abs(10 * np.log10(ours.mean(0) / real.mean(0))).mean() < 0.5
+    plain = spectra.energies(compute(View("spectra"), HISS))
+    np.testing.assert_allclose(spectra.energies(compute(View("spectra"), HISS / 10)), plain, rtol=0.05)
+    assert len(spectra.energies(compute(View("spectra"), np.pad(HISS, 16_000)))) < len(plain) + 6

@@ -26,9 +26,15 @@ def test_equal_error_rate_of_two_gaussians(gap):
 @pytest.mark.parametrize("roster", [2, 10, 40])
 def test_the_threshold_keeps_its_rate_as_the_roster_changes(roster):
     random = np.random.default_rng(0)
-    threshold = ImpostorScores.of(random.normal(size=(50_000, 10)).max(1), 10).threshold(0.05, roster)
+    threshold = ImpostorScores.worst_of([random.normal(size=(50_000, 10)).max(1)], 10).threshold(0.05, roster)
     assert (random.normal(size=(50_000, roster)).max(1) > threshold).mean() == pytest.approx(0.05, abs=0.007)
 
 
 def test_a_rate_of_one_rejects_nobody():
-    assert ImpostorScores.of(np.arange(5.0), 3).threshold(1, 3) == -np.inf
+    assert ImpostorScores.worst_of([np.arange(5.0)], 3).threshold(1, 3) == -np.inf
+
+
+def test_the_threshold_holds_under_the_worst_condition():
+    quiet, by_telephone = np.linspace(0, 1, 1000), np.linspace(0.5, 1.5, 400)
+    threshold = ImpostorScores.worst_of([quiet, by_telephone], 10).threshold(0.05, 10)
+    assert (by_telephone > threshold).mean() == pytest.approx(0.05, abs=0.005)

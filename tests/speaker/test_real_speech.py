@@ -3,20 +3,19 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.signal
 
 from timbrel.audio import decoding
 from timbrel.audio.finding import find_audio
 from timbrel.features.computing import compute
-from timbrel.features.extraction import extract_folders
 from timbrel.features.feature_set import FeatureSet
 from timbrel.studies.speaker_interference import interfered, recorded
 from timbrel.support.errors import TrainingError
-from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.settings import SpeakerSettings
 from timbrel.tasks.speaker.task import SPEAKER
 
-VIEW = "spectra"
+(VIEW,) = SpeakerSettings().views()
 
 
 def decide(model, data):
@@ -28,7 +27,15 @@ def accuracy(model, data):
 
 
 def heard(sounds):
-    return {VIEW: FeatureSet.of(map(str, range(len(sounds))), [compute(VIEW, sound) for sound in sounds])}
+    ids, sounds = list(map(str, range(len(sounds)))), [sound.astype(np.float32) for sound in sounds]
+    return {
+        view: FeatureSet.of(ids, [compute(view, sound) for sound in sounds])
+        for view in SpeakerSettings().training_views()
+    }
+
+
+def for_enrolment(model, data, ids):
+    return {view: data.feature_sets[view].take(ids) for view in model.enrolment_views}
 
 
 def test_the_evaluation_of_unseen_sentences(emodb, emodb_model):
@@ -58,36 +65,37 @@ def test_silence_and_noise_are_unknown(emodb_model, noises):
 def test_noisy_copies_pay_under_real_noise(emodb, emodb_model, corpora, noises):
     noise = recorded(find_audio([noises / "test"]))
     noisy = interfered(emodb[1].clips, corpora / "emodb", noise, [VIEW], 0)
-    clean_only = SpeakerModel.fit(emodb[0], SpeakerSettings(noise={"copies": 0}), 0)
+    clean_only = SpeakerModel.fit(emodb[0], SpeakerSettings(copies=0, noise={"copies": 0}), 0)
     assert accuracy(emodb_model, noisy) > accuracy(clean_only, noisy) + 0.05
 
 
-def test_a_named_noise_folder_is_mixed_in(voices, small, noises, tmp_path):
-    noise = {VIEW: extract_folders(VIEW, [noises / "train"], tmp_path)}
-    data, test = Dataset(voices[0].clips, voices[0].feature_sets, noise), voices[1]
-    plain, named = (
-        SpeakerModel.fit(data, small.changed({"noise.folder": name}), 0) for name in (None, "noise")
-    )
-    assert not decide(plain, test).equals(decide(named, test))
+def test_a_telephone_costs_names_and_gives_few_wrong_ones(emodb, emodb_model, corpora):
+    band = scipy.signal.butter(6, (300, 3400), "bandpass", fs=16_000, output="sos")
+    clips = emodb[1].clips[::2]
+    calls = [scipy.signal.sosfilt(band, decoding.load(corpora / "emodb" / file)) for file in clips["file"]]
+    features = FeatureSet.of(clips["id"], [compute(VIEW, call.astype(np.float32)) for call in calls])
+    answers = emodb_model.decide(emodb_model.scores({VIEW: features}))
+    assert (answers["nearest_speaker"] == clips["speaker"]).mean() > 0.85
+    assert ((answers["speaker"] != clips["speaker"]) & (answers["speaker"] != "unknown")).mean() <= 0.05
 
 
 def test_a_speaker_the_model_never_heard_is_enrolled_from_five_clips(emodb):
     development, test = emodb
     absent = development.clips["speaker"] == "13"
     model = SpeakerModel.fit(development.where(~absent), SpeakerSettings(mixtures=32), 0)
-    five = development.features(VIEW).take(development.clips["id"][absent].iloc[::6][:5])
-    enrolled = model.enroll("13", {VIEW: five})
+    enrolled = model.enroll("13", for_enrolment(model, development, development.clips["id"][absent][::6][:5]))
     theirs = test.clips["speaker"] == "13"
     assert accuracy(enrolled, test.where(theirs)) > 0.7 and accuracy(enrolled, test.where(~theirs)) > 0.9
     assert enrolled.threshold >= model.threshold
 
 
 def test_enrolment_is_repeatable_and_forgetting_undoes_it(emodb, emodb_model):
-    clips, others = (
-        emodb[1].features(VIEW).take(emodb[1].clips["id"][part]) for part in (slice(4), slice(4, 8))
+    clips, others, reversed_clips = (
+        for_enrolment(emodb_model, emodb[1], emodb[1].clips["id"][part])
+        for part in (slice(4), slice(4, 8), slice(3, None, -1))
     )
-    once = emodb_model.enroll("Ada", {VIEW: clips})
-    replaced = emodb_model.enroll("Ada", {VIEW: others}).enroll("Ada", {VIEW: clips.take(clips.ids[::-1])})
+    once = emodb_model.enroll("Ada", clips)
+    replaced = emodb_model.enroll("Ada", others).enroll("Ada", reversed_clips)
     for first, second in ((once, replaced), (once.forget("Ada"), emodb_model)):
         np.testing.assert_equal(first.state(), second.state())
 

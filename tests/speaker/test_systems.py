@@ -19,13 +19,13 @@ from timbrel.models.fusion import NOBODY, Fusion, Trials
 from timbrel.models.tag_convolution import TagConvolution
 from timbrel.support.errors import BundleError, TrainingError
 from timbrel.tasks.results import SCORE
-from timbrel.tasks.speaker.folds import FoldTrials, held_out_impostors, make_folds, stand_ins
+from timbrel.tasks.speaker.folds import FoldTrials, across_sessions, held_out_impostors, make_folds, stand_ins
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.paper_cascades import segment_starts
-from timbrel.tasks.speaker.settings import SpeakerSettings, System, view_of
+from timbrel.tasks.speaker.settings import SpeakerSettings, System
 from timbrel.tasks.speaker.systems import fit_identifier
 from timbrel.tasks.speaker.task import SPEAKER
-from timbrel.tasks.speaker.training_set import TrainingSet
+from timbrel.tasks.speaker.training_set import TrainingSet, utterances
 
 SYSTEMS = get_args(System)
 
@@ -48,7 +48,7 @@ def model(voices, settings):
 
 
 def features(model, data):
-    return {view: data.features(view) for view in model.views}
+    return {view: data.features(view) for view in model.enrolment_views}
 
 
 def test_it_names_most_clips_of_an_unseen_sentence(model, voices):
@@ -116,8 +116,8 @@ def awkward(data):
 
 
 def test_an_awkward_corpus_trains(voices, settings):
-    training_set = TrainingSet.of(awkward(voices[0]), view_of(settings.system), 0)
-    scores = fit_identifier(training_set, settings).scores(list(voices[1].features(view_of(settings.system))))
+    training_set = TrainingSet.of(awkward(voices[0]), settings, 0)
+    scores = fit_identifier(training_set, settings).scores(utterances(voices[1], settings.views()))
     assert np.isfinite(scores).all()
     assert (np.array(training_set.roster)[scores.argmax(1)] == voices[1].clips["speaker"]).mean() > 0.4
 
@@ -129,7 +129,7 @@ def test_a_tiny_corpus_without_emotions_trains_and_evaluates(voices, small, spea
         return replace(data, clips=clips.assign(emotion="").reset_index(drop=True))
 
     development, test = map(tiny, voices)
-    settings = {"speaker": small.changed({"mixtures": 512, "noise.copies": copies})}
+    settings = {"speaker": small.changed({"mixtures": 512, "noise.copies": min(copies, 1), "copies": copies})}
     models = SPEAKER.train(development, settings, 0, lambda *_: None)
     predictions = pd.DataFrame(
         models["speaker"].decide(models["speaker"].scores(features(models["speaker"], test)))
@@ -156,22 +156,22 @@ def test_hopeless_corpora_are_refused_with_the_reason(voices, small):
 def test_later_trials_reuse_the_gmm_statistics(voices, small, monkeypatch):
     trial = SPEAKER.objective(voices[0], 0)
     first = trial(small, lambda *_: None)
-    monkeypatch.delattr(gmm, "statistics")
+    monkeypatch.delattr(gmm, "fit_scaled")
     trial(small.changed({"depth": 1, "relevance": 9}), lambda *_: None)
     assert trial(small, lambda *_: None) == first
-    with pytest.raises(AttributeError, match="statistics"):
+    with pytest.raises(AttributeError, match="fit_scaled"):
         trial(small.changed({"mixtures": 4}), lambda *_: None)
 
 
 def test_the_stored_svm_equals_scikit_learn(voices):
-    training_set = TrainingSet.of(voices[0], "mfcc", 0)
+    training_set = TrainingSet.of(voices[0], SpeakerSettings(system="svm"), 0)
     pooled = scale([np.concatenate([clip.mean(0), clip.std(0)]).astype(float) for clip in training_set.clips])
     expected = (
         OneVsRestClassifier(SVC(C=10, gamma="auto"))
         .fit(pooled, training_set.speakers)
         .decision_function(pooled)
     )
-    scores = fit_identifier(training_set, SpeakerSettings(system="svm")).scores(training_set.clips)
+    scores = fit_identifier(training_set, SpeakerSettings(system="svm")).scores(training_set.rows)
     np.testing.assert_allclose(scores, expected, atol=5e-3)
 
 
@@ -191,17 +191,17 @@ def test_segments_overlap_by_half_and_cover_the_clip():
 
 def test_strangers_are_neighbours_of_the_enrolled(voices):
     assert "".join(stand_ins(pd.Series(list("gfedcbaa")))) == "cf"
-    training_set = TrainingSet.of(voices[0], "spectra", 0)
+    training_set = TrainingSet.of(voices[0], SpeakerSettings(), 0)
     for fold in make_folds(training_set):
         assert np.diff(np.unique(training_set.speakers[fold.strangers])).min() > 1
 
 
-@pytest.mark.parametrize(("speakers", "rate"), [(9, 0.05), (90, 0.035)])
-def test_the_threshold_rests_on_every_fold_and_is_cautious_for_a_crowd(speakers, rate):
+@pytest.mark.parametrize(("speakers", "rate"), [(9, 0.034), (90, 0.05)])
+def test_the_threshold_rests_on_every_fold_and_is_cautious_for_a_short_roster(speakers, rate):
     best = np.linspace(0, 1, 3000)
     zeros = np.zeros(1000, int)
     tried = [
-        FoldTrials([], Trials(part[:, None, None], zeros, zeros + NOBODY, zeros), speakers)
+        FoldTrials([], [Trials(part[:, None, None], zeros, zeros + NOBODY, zeros)], speakers * 2 // 3)
         for part in np.split(best[::-1], 3)
     ]
     fusion = Fusion(np.ones(1), np.ones(1), 0.0, np.zeros((2, 1)))
@@ -210,7 +210,7 @@ def test_the_threshold_rests_on_every_fold_and_is_cautious_for_a_crowd(speakers,
 
 
 def test_no_fold_learns_from_its_strangers_or_its_sentences(voices):
-    training_set = TrainingSet.of(voices[0], "spectra", 0)
+    training_set = TrainingSet.of(voices[0], SpeakerSettings(), 0)
     folds = make_folds(training_set)
     assert (sum(fold.strangers for fold in folds) == 1).all() and (
         sum(~fold.enrolled for fold in folds) == 1
@@ -222,4 +222,17 @@ def test_no_fold_learns_from_its_strangers_or_its_sentences(voices):
 
 def test_a_reversed_noise_range_is_refused():
     with pytest.raises(ValidationError, match="above highest_snr"):
-        SpeakerSettings(noise={"lowest_snr": 20})
+        SpeakerSettings(noise={"lowest_snr": 30})
+
+
+def test_with_sessions_a_fold_tries_each_speaker_on_a_session_that_it_has_not_enrolled(voices):
+    clips = voices[0].clips
+    data = replace(voices[0], clips=clips.assign(session=clips["emotion"].isin(["sad", "happy"]).astype(str)))
+    training_set = TrainingSet.of(data, SpeakerSettings(), 0)
+    sittings = training_set.speakers * 2 + training_set.sessions
+    assert across_sessions(training_set) and not across_sessions(
+        TrainingSet.of(voices[0], SpeakerSettings(), 0)
+    )
+    for fold in make_folds(training_set):
+        assert not set(sittings[fold.enrolled]) & set(sittings[~fold.enrolled])
+        assert len(set(training_set.speakers[fold.enrolled])) == len(training_set.roster)

@@ -12,7 +12,7 @@ import psutil
 import pytest
 import soundfile
 from ruamel.yaml import YAML
-from workspace import ALL_TARGETS, CHECKOUT, Workspace, free_port, kill_tree, wait_until
+from workspace import ALL_TARGETS, CHECKOUT, Output, Workspace, free_port, kill_tree, wait_until
 
 from timbrel.metrics.bootstrap import PairedDifference
 from timbrel.registry.promotion import challenge
@@ -68,8 +68,10 @@ def test_ci_retrains_on_new_recordings_and_a_pull_request_only_reports(shared, t
     share()
     runner, output, summary, _ = play("retrain", origin, tmp_path / "second")
     assert {"train@attributes", "train@speaker"} <= output.stages
-    views = [view for task in runner.project.tasks for view in runner.project.task(task).views()]
-    assert output.extracted == len(views) * len(added)
+    extracting = output.text.partition("Running stage 'search")[
+        0
+    ]  # the test clips' conditions are not pushed
+    assert Output(extracting, "").extracted == len(runner.project.tasks) * len(added)
     assert summary.count("for the champion") == 4
     assert runner.project.split_file("speaker").read_text().startswith(split_file)
 
@@ -141,7 +143,7 @@ def test_of_two_publishers_the_later_must_beat_the_earlier(shared, trained, tmp_
     def publish(registry, level):
         bundle = replace(trained_bundle, about=replace(trained_bundle.about, origin=str(level)))
         registry.store.send([RunRecord(str(level), "race", "run")])
-        version = registry.register(name, bundle, registry.store.run_id(str(level)), {}, {})
+        version = registry.register(name, bundle, registry.store.run_id(str(level)), None, {})
         quality[version.number] = level
 
         def judge(champion):

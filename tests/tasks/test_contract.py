@@ -71,8 +71,8 @@ def test_the_search_chooses_for_every_target(task, outputs):
     assert set(read_choices(outputs)) == set(task.targets)
 
 
-def test_a_model_survives_storage_and_scores_each_clip_by_itself(task, outputs, tmp_path):
-    test = read_dataset(outputs, "test")
+def test_a_model_survives_storage_and_scores_each_clip_by_itself(task, home, outputs, tmp_path):
+    test = read_dataset(home.project, task.name, "test")
     for name, target in task.targets.items():
         bundle = Bundle.load(outputs.models / name)
         bundle.save(tmp_path / name)
@@ -96,7 +96,7 @@ def test_the_headline_and_the_gate_use_its_metric(task, home, outputs):
         tags = home.registry.resolve(name).tags
         assert tags["score"] == f"{task.metric.name} {score:.3f}"
         figures = json.loads(tags["gate.figures"])
-        assert (figures["metric"], figures["challenger"]) == (
+        assert (figures["metric"], figures["parts"]["as recorded"]["challenger"]) == (
             task.metric.name,
             pytest.approx(score, abs=1e-3),
         )
@@ -110,6 +110,24 @@ def test_the_report_and_the_card_show_each_model(task, home, outputs):
         assert str(version) in page and version.tags["gate.reason"] in page
         card = (home.registry.folder(version) / "MODEL_CARD.md").read_text()
         assert task.limits in card and all(metric in card for metric in scores.metrics)
+
+
+def test_it_is_scored_under_each_condition_everywhere(task, home, outputs):
+    (final,) = (run for run in home.runs(task.name) if run.data.tags["kind"] == "final")
+    page = (home.root / "reports/index.html").read_text()
+    for name, scores in read_evaluation(outputs).targets.items():
+        assert list(scores.versions) == ["as recorded", *home.project.task(task.name).scoring.conditions]
+        card = (home.registry.folder(home.registry.resolve(name)) / "MODEL_CARD.md").read_text()
+        for condition, row in list(scores.versions.items())[1:]:
+            (key,) = (
+                key
+                for key in scores.metrics
+                if key.endswith(f"under_{condition}") and task.metric.name.lower().replace(" ", "_") in key
+            )
+            score = row[task.metric.name]
+            assert home.metrics(task.name)[key] == final.data.metrics[key] == pytest.approx(score, abs=1e-6)
+            assert f"{condition.capitalize()}: {task.metric.name} {score:.3f}" in card
+            assert f"<td>{condition}</td><td>{score:.3f}</td>" in page
 
 
 def test_python_and_the_server_give_its_columns(task, home, outputs):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from timbrel.corpus.requirements import Requirements
+from timbrel.features.view import View
 from timbrel.metrics.metric import Metric, commonest
 from timbrel.metrics.scores import accuracy
 from timbrel.tasks.contract import Column, Target, Task
@@ -13,15 +14,16 @@ from timbrel.tasks.exhibits import Confusions, Exhibits
 from timbrel.tasks.results import Evaluation, TargetScores, TrialResult
 from timbrel.tasks.settings import ModelSettings, TaskParams
 
-VIEW = "mfcc-stats"
+VIEW = View("mfcc-stats", "speech")
 
 
 def mean_recall(truth, prediction):
-    return np.mean([np.mean(prediction[truth == label] == label) for label in set(truth)])
+    return np.mean([np.mean(prediction[..., truth == label] == label, -1) for label in set(truth)], 0)
 
 
 class ToySettings(ModelSettings):
     statistics: int = 200
+    copies: int = 0
 
     def views(self):
         return [VIEW]

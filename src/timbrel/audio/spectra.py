@@ -8,18 +8,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from timbrel.audio.cepstra import cosine_basis, mel, triangles
+from timbrel.audio.cepstra import mel, triangles
 
 HOP = 320
 NYQUIST = 8000
 PRE_EMPHASIS = 0.97
 POWER_FLOOR = 1e-12
 DYNAMIC_RANGE = 1e-8
-SHORT_CEPSTRA = 40
 LEAST_SPEECH_CONTRAST = 4.0
+TREBLE_HERTZ = 4400
+QUALITY_MEASURES = 4
 
 Resolution = Literal["short", "long"]
-Cepstra = dict[Resolution, np.ndarray]
 
 
 class Analysis(NamedTuple):
@@ -45,10 +45,6 @@ COLUMNS: dict[Resolution, slice] = {"short": slice(SHORT.bands), "long": slice(S
 CENTRES = np.concatenate([part.hertz @ part.filters() / part.filters().sum(0) for part in (SHORT, LONG)])
 """Each column's frequency in hertz."""
 
-_EMPHASIS = 1 + PRE_EMPHASIS**2 - 2 * PRE_EMPHASIS * np.cos(np.pi * CENTRES / NYQUIST)
-WHITE = (_EMPHASIS * np.concatenate([part.filters().sum(0) for part in (SHORT, LONG)])).astype(np.float32)
-"""The band energies of white noise, up to a factor."""
-
 
 def energies(frames: np.ndarray) -> np.ndarray:
     """Log frames as energies at one overall level, so that gain is no cue, and without digital silence."""
@@ -58,28 +54,16 @@ def energies(frames: np.ndarray) -> np.ndarray:
     return power[audible] / total[audible].mean()
 
 
-def loudness(power: np.ndarray) -> float:
-    """The waveform's mean power before pre-emphasis, up to a factor: for signal-to-noise ratios."""
-    return float((power.mean(0) / WHITE)[COLUMNS["long"]].mean())
-
-
-def cepstra(power: np.ndarray) -> Cepstra:
-    """Of energies, with a floor under the bands that the recording leaves empty."""
-    logs = np.log(power + np.float32(DYNAMIC_RANGE / len(CENTRES)))
-    return {
-        "short": logs[:, COLUMNS["short"]] @ cosine_basis(SHORT.bands, SHORT_CEPSTRA),
-        "long": logs[:, COLUMNS["long"]] @ cosine_basis(LONG.bands, LONG.bands),
-    }
-
-
-def quality(power: np.ndarray) -> tuple[float, float, float]:
-    """How good a chance a clip gives: the logs of its contrast, of its peaks' contrast, and of its length.
+def quality(power: np.ndarray) -> tuple[float, ...]:
+    """A clip's quality measures: the logs of its contrast, its peaks' contrast, its length and its treble.
 
     Contrast is the energy of the loud frames over that of the quiet ones, in decibels. Noise lowers it.
+    Treble is the share of the energy that a telephone would cut off.
     """
     levels = np.sort(power[:, COLUMNS["long"]].sum(1))
     quiet, middle, loud = 10 * np.log10(levels[(np.array([0.1, 0.5, 0.95]) * len(levels)).astype(int)])
-    return np.log1p(loud - quiet), np.log1p(loud - middle), np.log(len(levels))
+    treble = power[:, CENTRES > TREBLE_HERTZ].sum() / power.sum()
+    return np.log1p(loud - quiet), np.log1p(loud - middle), np.log(len(levels)), np.log(treble + 1e-5)
 
 
 def could_be_speech(quality: np.ndarray) -> np.ndarray:

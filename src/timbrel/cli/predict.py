@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -20,7 +20,10 @@ def predict(
     task: Annotated[str | None, typer.Option(help="Only this task.")] = None,
     model: Models = None,
     timeline: Annotated[bool, typer.Option("--timeline", help="A row for each turn of speech.")] = False,
-    output_format: Annotated[Literal["csv", "json"], typer.Option("--format")] = "csv",
+    channels: Annotated[bool, typer.Option("--channels", help="Score each channel apart.")] = False,
+    output_format: Annotated[
+        Literal["csv", "json", "rttm"], typer.Option("--format", help="rttm is for a timeline.")
+    ] = "csv",
     output: Annotated[
         Path | None, typer.Option(help="Write here, not to standard output.", dir_okay=False)
     ] = None,
@@ -28,6 +31,7 @@ def predict(
     """Score recordings with the champions. Exits 1 if any could not be scored."""
     from timbrel.audio.finding import AUDIO_SUFFIXES
     from timbrel.serving.loading import load
+    from timbrel.serving.timeline import to_rttm
     from timbrel.support.errors import TimbrelError
     from timbrel.support.progress import note
     from timbrel.support.spreadsheet import to_csv
@@ -38,11 +42,19 @@ def predict(
         output.parent.mkdir(parents=True, exist_ok=True)
     predictor = load(*model or (), task=task)
     note(f"Models: {', '.join(predictor.labels.values())}")
-    rows = predictor.predict(paths, timeline)
+    if output_format == "rttm" and not (timeline and predictor.marker):
+        raise TimbrelError("RTTM says who speaks when, so it needs --timeline and a speaker model.")
+    rows = predictor.predict(paths, timeline, channels)
     if output_format == "csv":
         text = to_csv(rows)
     else:
-        text = json.dumps(rows.astype(object).where(rows.notna(), None).to_dict("records"), indent=1) + "\n"
+        records: list[Any] = rows.astype(object).where(rows.notna(), None).to_dict("records")
+        text = to_rttm(records) if output_format == "rttm" else json.dumps(records, indent=1) + "\n"
+    if output_format == "rttm":  # it has no place for them
+        for file, reason in (
+            (row["file"], row["error"] or row["warning"]) for row in records if row["start"] is None
+        ):
+            note(f"{file}: {reason}")
     data = text.encode(errors="surrogateescape")  # a file's name may not be valid text
     if output:
         output.write_bytes(data)

@@ -1,4 +1,4 @@
-"""Front ends by name. A view is a front end's name, with `@0.9` after it for speech at another speed."""
+"""Front ends by name."""
 
 import importlib
 from dataclasses import dataclass
@@ -20,8 +20,11 @@ class Entry:
     """Whether a clip gives a row for each frame, or one vector that summarises it."""
 
 
-SMILE, MFCC = "timbrel.features.smile", "timbrel.features.mfcc"
+SMILE, MFCC, ENCODER = (f"timbrel.features.{name}" for name in ("smile", "mfcc", "encoder"))
+SPEAKER_ENCODER = "onnx:"
+"""Before a speaker encoder's name, since a hub's name does not say what kind of model it is."""
 FRONT_ENDS = {
+    "acoustic": Entry("timbrel.features.acoustic", "Acoustic", {}, "vector"),
     "is13": Entry(SMILE, "Smile", {"feature_set": "IS13"}, "vector"),
     "compare2016": Entry(SMILE, "Smile", {"feature_set": "ComParE_2016"}, "vector"),
     "egemaps": Entry(SMILE, "Smile", {"feature_set": "eGeMAPSv02"}, "vector"),
@@ -32,15 +35,17 @@ FRONT_ENDS = {
 }
 
 
-def parse_view(view: str) -> tuple[str, float]:
-    """A view's front end and speed."""
-    name, _, speed = view.rpartition("@")
-    return (name, float(speed)) if name and speed.replace(".", "", 1).isdigit() else (view, 1.0)
-
-
 def entry(name: str) -> Entry:
     """Any name outside the table is a pretrained encoder's."""
-    return FRONT_ENDS.get(name, Entry("timbrel.features.encoder", "Encoder", {"model": name}, "vector"))
+    if name.startswith(SPEAKER_ENCODER):
+        arguments = {"model": name.removeprefix(SPEAKER_ENCODER)}
+        return Entry("timbrel.features.speaker_encoder", "SpeakerEncoder", arguments, "vector")
+    return FRONT_ENDS.get(name, Entry(ENCODER, "Encoder", {"model": name}, "vector"))
+
+
+def pretrained(name: str) -> str | None:
+    """The file, folder or Hugging Face name that holds a front end's weights, if it has any."""
+    return entry(name).arguments.get("model", "").partition("#")[0] or None
 
 
 def require_output(name: str, output: Output) -> None:

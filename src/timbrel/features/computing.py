@@ -1,19 +1,33 @@
-"""From a recording's bytes to its clips' features. The cache key covers this and all that it imports."""
+"""From a clip's samples to its features. The cache key covers this and all that it imports."""
 
 import io
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from timbrel.audio import decoding
+from timbrel.audio import conditions, decoding, profile
 from timbrel.audio.samples import SAMPLE_RATE, cut
-from timbrel.features.catalogue import front_end, parse_view
+from timbrel.audio.speech import LEVEL, Speech, find_speech
+from timbrel.features.catalogue import entry, front_end
+from timbrel.features.view import PROFILE, Condition, View
 from timbrel.support.errors import AudioError, CorpusError
 from timbrel.support.files import hash_bytes
 
-Segments = dict[str, tuple[float, float]]
-"""Start and end, by cache key."""
+WINDOW_SECONDS = 4
+"""A vector summarises at most this much speech, so that a long clip's is like those of short ones."""
+
+SourcesOf = Mapping[Condition, conditions.Sources]
+
+
+@dataclass(frozen=True)
+class Segment:
+    start: float
+    end: float
+    keys: dict[View, str]
+    """The cache key of each view that is wanted of it."""
 
 
 @dataclass(frozen=True)
@@ -23,22 +37,75 @@ class Recording:
     path: Path
     content: str
     data: bytes
-    segments: Segments
+    channel: int | None
+    segments: list[Segment]
 
 
-def compute(view: str, samples: np.ndarray) -> np.ndarray:
-    """One clip's features. Training and prediction both come through here."""
-    name, speed = parse_view(view)
-    if speed != 1:
-        samples = decoding.conform(samples, round(SAMPLE_RATE * speed))
-    return front_end(name)(samples)
+def compute(view: View, samples: np.ndarray) -> np.ndarray:
+    return compute_all([view], samples)[view]
 
 
-def compute_recording(view: str, recording: Recording) -> dict[str, np.ndarray]:
+def compute_all(
+    views: Iterable[View], samples: np.ndarray, sources: SourcesOf | None = None
+) -> dict[View, np.ndarray]:
+    """One clip's features. Training and prediction both come through here.
+
+    `sources` has the recordings of any condition that names folders.
+    """
+
+    @cache
+    def heard(condition: Condition | None, speed: float) -> np.ndarray:
+        changed = under(condition, samples, sources or {}) if condition else samples
+        return changed if speed == 1 else decoding.conform(changed, round(SAMPLE_RATE * speed))
+
+    @cache
+    def speech(condition: Condition | None, speed: float) -> Speech:
+        return find_speech(heard(condition, speed))
+
+    features = {}
+    for view in views:
+        version = view.condition, view.speed
+        if view.front_end == PROFILE.front_end:
+            features[view] = np.array([profile.measure(heard(*version), speech(*version))], np.float32)
+        elif view.preparation == "none":
+            features[view] = front_end(view.front_end)(heard(*version))
+        else:
+            features[view] = _of_speech(view, speech(*version))
+    return features
+
+
+def under(condition: Condition, samples: np.ndarray, sources: SourcesOf) -> np.ndarray:
+    """The clip under a condition. It depends on the clip's own samples, not on its name or its corpus."""
+    seed = hash_bytes(f"{condition.purpose} {condition.name} {hash_bytes(samples.tobytes())}".encode())
+    random = np.random.default_rng(int(seed, 16))
+    drawn_from = (
+        sources[condition] if condition.folders.named() else conditions.Sources(snr_range=condition.snr_range)
+    )
+    return conditions.apply(
+        samples, condition.recipes[random.integers(len(condition.recipes))], random, drawn_from
+    )
+
+
+def compute_recording(sources: SourcesOf, recording: Recording) -> dict[str, np.ndarray]:
+    """By cache key."""
     if hash_bytes(recording.data) != recording.content:
         raise CorpusError(f"{recording.path} changed after it was checked. Run `dvc repro` again.")
     try:
-        samples = decoding.load(io.BytesIO(recording.data))
-        return {key: compute(view, cut(samples, *times)) for key, times in recording.segments.items()}
+        samples = decoding.load(io.BytesIO(recording.data), channel=recording.channel)
+        found: dict[str, np.ndarray] = {}
+        for segment in recording.segments:
+            features = compute_all(segment.keys, cut(samples, segment.start, segment.end), sources)
+            found |= {key: features[view] for view, key in segment.keys.items()}
+        return found
     except AudioError as error:
         raise CorpusError(f"{recording.path}: {error}") from error
+
+
+def _of_speech(view: View, speech: Speech) -> np.ndarray:
+    extract = front_end(view.front_end)
+    gain = np.float32(LEVEL / speech.rms if view.preparation == "speech" else 1)
+    if entry(view.front_end).output == "frames":
+        return extract(speech.joined() * gain)
+    windows = speech.windows(WINDOW_SECONDS)
+    vectors = [extract(window * gain) for window in windows]
+    return np.average(vectors, 0, [len(window) for window in windows]).astype(np.float32)

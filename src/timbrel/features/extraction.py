@@ -1,66 +1,150 @@
 """From a manifest's clips to their features, through the cache."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from timbrel.audio.finding import find_audio
+from timbrel.features import computing, sources
 from timbrel.features.cache import FeatureCache
-from timbrel.features.catalogue import entry, front_end, parse_view
-from timbrel.features.computing import Recording, Segments, compute_recording
+from timbrel.features.catalogue import entry, front_end
 from timbrel.features.feature_set import FeatureSet
+from timbrel.features.view import PROFILE, Condition, View
 from timbrel.support.errors import CorpusError
 from timbrel.support.files import hash_file, hash_json
-from timbrel.support.fingerprint import fingerprint
+from timbrel.support.fingerprint import fingerprint, library_version
 from timbrel.support.parallel import on_workers
 from timbrel.support.progress import note, track
 
 
-def cache_keys(view: str, clips: pd.DataFrame) -> list[str]:
-    name, speed = parse_view(view)
-    code = fingerprint(entry(name).module, compute_recording.__module__)
-    version = hash_json([front_end(name).describe(), speed, code])
-    folder = f"{Path(view).name}-{version[:16]}"
-    return [f"{folder}/{clip}" for clip in clip_hashes(clips)]
+@dataclass(frozen=True)
+class Extractor:
+    root: Path
+    """That the manifest's files lie under."""
+    cache: Path
+    home: Path = Path()
+    """That the folders of conditions lie under."""
+
+    def of(self, view: View, clips: pd.DataFrame) -> FeatureSet:
+        return self.features([view], clips)[view]
+
+    def features(self, views: Iterable[View], clips: pd.DataFrame) -> dict[View, FeatureSet]:
+        return {view: features for view, features, _ in self.each(views, clips)}
+
+    def each(
+        self, views: Iterable[View], clips: pd.DataFrame
+    ) -> Iterator[tuple[View, FeatureSet, list[str]]]:
+        """One view at a time, with its cache keys. A view under a condition may have only some clips."""
+        stored = FeatureCache(self.cache)
+        for view, keys in self.fill(views, clips).items():
+            features = [stored.get(key) for key in track(keys, f"{view} from the cache")]
+            yield view, FeatureSet.of(clips.loc[keys.index, "id"], features), list(keys)
+
+    def fill(self, views: Iterable[View], clips: pd.DataFrame) -> dict[View, pd.Series]:
+        """Extract what the cache lacks, and give each view's keys."""
+        hashes = clip_hashes(clips)
+        keys = {
+            view: f"{self._key_folder(view)}/" + hashes[chosen_for(view.condition, clips)] for view in views
+        }
+        # A front end that fills the machine takes one clip at a time, so it gets a pass of its own.
+        for fills in (False, True):
+            self._extract(
+                {view: keys[view] for view in keys if fills_the_machine(view) == fills}, clips, not fills
+            )
+        return keys
+
+    def sources(self, views: Iterable[View]) -> computing.SourcesOf:
+        named = {view.condition for view in views if view.condition and view.condition.folders.named()}
+        return {condition: sources.load_sources(condition, self.home) for condition in named}
+
+    def version(self, view: View) -> str:
+        """A hash of all that decides a view's features, besides the clip."""
+        modules = [computing.__name__]
+        inputs: list[object] = [view.preparation, view.speed, library_version("silero-vad")]
+        if view.front_end != PROFILE.front_end:
+            modules.append(entry(view.front_end).module)
+            inputs.append(front_end(view.front_end).describe())
+        if condition := view.condition:
+            recordings = {
+                kind: list(sources.recordings_in(self.home / folder))
+                for kind, folder in asdict(condition.folders).items()
+                if folder
+            }
+            modules += [sources.__name__] * bool(recordings)
+            inputs += [condition.purpose, condition.name, condition.recipes, condition.snr_range, recordings]
+        return hash_json([inputs, fingerprint(*modules)])
+
+    def _key_folder(self, view: View) -> str:
+        return f"{view.file_name}-{self.version(view)[:16]}"
+
+    def _extract(self, keys: dict[View, pd.Series], clips: pd.DataFrame, small: bool) -> None:
+        """Each file is decoded once for all the views."""
+        stored, wanted = FeatureCache(self.cache), defaultdict[object, dict[View, str]](dict)
+        for view, own in keys.items():
+            for row, key in own.items():
+                if not stored.has(key):
+                    wanted[row][view] = key
+        if not wanted:
+            return
+        segments = defaultdict(list)
+        for row, clip in clips.loc[list(wanted)].to_dict("index").items():
+            segment = computing.Segment(clip["start"], clip["end"], wanted[row])
+            segments[clip["file"], clip["content"], channel_of(clip)].append(segment)
+        recordings = (
+            _read(self.root / file, content, channel, each)
+            for (file, content, channel), each in segments.items()
+        )
+        names = ", ".join(sorted({view.front_end for views in wanted.values() for view in views}))
+        work = partial(computing.compute_recording, self.sources(keys))
+        for extracted in track(on_workers(work, recordings, small), names, len(segments), "file"):
+            for key, features in extracted.items():
+                stored.put(key, features)
+        note(f"{names}: extracted {len(wanted)} of {len(clips)} clips")
+
+
+def fills_the_machine(view: View) -> bool:
+    return view.front_end != PROFILE.front_end and front_end(view.front_end).uses_all_cores
 
 
 def clip_hashes(clips: pd.DataFrame) -> pd.Series:
-    """Of each clip's file and segment. Unlike `sound`, they hold across machines and decoder versions."""
-    return pd.Series(map(hash_json, clips[["content", "start", "end"]].to_numpy().tolist()), clips.index)
+    """Of each clip's file, segment and channel. Unlike `sound`, they hold across machines and decoders."""
+    rows = clips.reindex(columns=["content", "start", "end", "channel"]).to_numpy().tolist()
+    identities = (row[:-1] if np.isnan(row[-1]) else row for row in rows)
+    return pd.Series(map(hash_json, identities), clips.index, dtype=str)
 
 
-def extract(view: str, clips: pd.DataFrame, root: Path, cache: Path) -> FeatureSet:
-    """The features of manifest rows whose files lie under `root`."""
-    stored, keys = FeatureCache(cache), cache_keys(view, clips)
-    missing: dict[tuple[str, str], Segments] = defaultdict(dict)
-    for key, (file, content, start, end) in zip(
-        keys, clips[["file", "content", "start", "end"]].to_numpy(), strict=True
-    ):
-        if not stored.has(key):
-            missing[file, content][key] = (start, end)
-    if count := sum(map(len, missing.values())):
-        recordings = (_read(root / file, content, segments) for (file, content), segments in missing.items())
-        small = not front_end(parse_view(view)[0]).uses_all_cores
-        with track(None, view, count) as bar:
-            for extracted in on_workers(partial(compute_recording, view), recordings, small):
-                for key, features in extracted.items():
-                    stored.put(key, features)
-                bar.update(len(extracted))
-        note(f"{view}: extracted {count} of {len(clips)} clips")
-    return FeatureSet.of(clips["id"], [stored.get(key) for key in track(keys, f"{view} from the cache")])
+def channel_of(clip: Mapping[Any, Any]) -> int | None:
+    """Of a manifest row; None is the mix."""
+    return None if pd.isna(channel := clip.get("channel")) else int(channel)  # type: ignore[arg-type]
 
 
-def extract_folders(view: str, paths: list[Path], cache: Path) -> FeatureSet:
-    """The features of recordings outside a corpus, named and ordered by their content alone."""
+def clips_of(paths: list[Path]) -> pd.DataFrame:
+    """Recordings outside a corpus as manifest rows, named and ordered by their content alone."""
     files = dict(sorted((hash_file(path), str(path)) for path in find_audio(paths)))
     clips = pd.DataFrame({"id": list(files), "content": list(files), "file": list(files.values())})
-    return extract(view, clips.assign(start=np.nan, end=np.nan), Path(), cache)
+    return clips.assign(start=np.nan, end=np.nan)
 
 
-def _read(path: Path, content: str, segments: Segments) -> Recording:
+def chosen_for(condition: Condition | None, clips: pd.DataFrame) -> pd.Series:
+    """Which clips get a condition. They are drawn by content, so a corpus that grows keeps most of them."""
+    if condition is None or len(clips) <= condition.most_clips:
+        return pd.Series(True, clips.index)
+    # Every test condition gets the same clips, and each copy for training gets others.
+    salt = condition.name if condition.purpose == "train" else ""
+    order = pd.DataFrame({"lot": [hash_json([salt, clip]) for clip in clip_hashes(clips)]}, clips.index)
+    order["later"] = clips["split"] != "dev" if condition.purpose == "dev" else False
+    return clips.index.to_series().isin(order.sort_values(["later", "lot"]).index[: condition.most_clips])
+
+
+def _read(
+    path: Path, content: str, channel: int | None, segments: list[computing.Segment]
+) -> computing.Recording:
     if not path.is_file():
         raise CorpusError(f"{path} is missing. Restore it, for example with `dvc pull`.")
-    return Recording(path, content, path.read_bytes(), segments)
+    return computing.Recording(path, content, path.read_bytes(), channel, segments)

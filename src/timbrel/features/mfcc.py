@@ -33,7 +33,7 @@ class Filterbank:
 
 
 class Spectra(FrontEnd):
-    """Log energies rather than cepstra, since training adds noise to them. Half precision keeps 0.05 dB."""
+    """Log energies, from which each stream takes its own cepstra. Half precision keeps 0.05 dB."""
 
     def __init__(self) -> None:
         self.banks = [Filterbank(analysis, spectra.HOP) for analysis in (spectra.SHORT, spectra.LONG)]

@@ -37,31 +37,25 @@ def resamples(groups: ArrayLike, count: int = 1000, seed: int = 0) -> Iterator[n
 
 
 def compare(
-    statistic: Statistic,
-    truth: np.ndarray,
-    challenger: np.ndarray,
-    champion: np.ndarray,
-    groups: np.ndarray,
-    confidence: float,
-    discrete: bool,
-) -> PairedDifference:
-    """Bounds on `statistic(truth, challenger) - statistic(truth, champion)`, from two clips or more.
+    scores: Callable[[np.ndarray], np.ndarray], groups: np.ndarray, confidence: float, discrete: bool
+) -> list[PairedDifference]:
+    """Bounds on the challenger's gain in each of several scores, from two clips or more.
+
+    `scores` takes the rows of a sample of the clips, and gives `[2, scores]`: the challenger's and then the
+    champion's. It may give NaN for a score that the sample has no clips for.
 
     Percentiles of a bootstrap over a handful of speakers promote equal models about twice as often as they
     should, so the bootstrap gives the standard error and Student's t gives the bounds.
     """
     from scipy.special import stdtrit
 
-    gains = [
-        statistic(truth[rows], challenger[rows]) - statistic(truth[rows], champion[rows])
-        for rows in resamples(groups, RESAMPLES)
-    ]
-    units = len(np.unique(groups))
-    units = units if units >= MIN_BOOTSTRAP_GROUPS else len(truth)
-    reach = stdtrit(units - 1, confidence) * np.std(gains) * np.sqrt(units / (units - 1))
+    gains = [np.subtract(*scores(rows)) for rows in resamples(groups, RESAMPLES)]
+    clips, units = len(groups), len(np.unique(groups))
+    units = units if units >= MIN_BOOTSTRAP_GROUPS else clips
+    reaches = stdtrit(units - 1, confidence) * np.nanstd(gains, 0) * np.sqrt(units / (units - 1))
     if discrete and confidence > 0.5:
-        reach += 0.5 / len(truth)  # a continuity correction, since counts move in whole clips
-    ours, theirs = float(statistic(truth, challenger)), float(statistic(truth, champion))
-    return PairedDifference(
-        ours, theirs, float(ours - theirs - reach), float(ours - theirs + reach), len(truth)
-    )
+        reaches += 0.5 / clips  # a continuity correction, since counts move in whole clips
+    return [
+        PairedDifference(ours, theirs, ours - theirs - reach, ours - theirs + reach, clips)
+        for ours, theirs, reach in zip(*scores(np.arange(clips)).tolist(), reaches.tolist(), strict=True)
+    ]

@@ -14,7 +14,7 @@ from timbrel.metrics.scores import accuracy, ccc, rmse
 class Metric:
     name: str
     statistic: Statistic
-    """Higher is better."""
+    """Higher is better. Like those of `scores.py`, it is taken along the last axis."""
     discrete: bool
     """Whether truths are classes rather than amounts. The statistic may then get them as whole numbers."""
     trivial: Callable[[np.ndarray], Any]
@@ -22,6 +22,11 @@ class Metric:
     slice_name: str
     in_slice: Callable[[np.ndarray], Statistic]
     """From all the truths, the statistic that judges one slice of the clips, such as an emotion."""
+
+
+def overall(as_recorded: float, under_conditions: float | None) -> float:
+    """The one score that the search and the gate go by: its two parts count alike."""
+    return as_recorded if under_conditions is None else (as_recorded + under_conditions) / 2
 
 
 def commonest(truth: np.ndarray) -> Any:

@@ -39,6 +39,8 @@ class Schedule:
     learning_rate: float
     stop_epoch: int | None = None
     """Ends training early without changing the schedule."""
+    epoch_rows: int | None = None
+    """Each epoch draws this many of the rows, instead of taking them all."""
     hold: float = 0.5
     """The share of the epochs at the full learning rate."""
     max_norm: float | None = None
@@ -57,6 +59,7 @@ class Schedule:
 
     def batch_shape(self, rows: int) -> tuple[int, int]:
         """The batches in an epoch and their one size, so that no last batch is left nearly empty."""
+        rows = min(self.epoch_rows or rows, rows)
         count = math.ceil(rows / self.batch_size)
         return count, min(_round_up(math.ceil(rows / count), BATCH_MULTIPLE), self.batch_size, rows)
 

@@ -5,7 +5,7 @@ quality. Neither has a weight for any one speaker, so enrolling needs no refit.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -19,6 +19,8 @@ NOBODY = -1
 NETWORK_CANDIDATES = 6
 EPOCHS = 5
 LARGEST_CORRECTION = 8.0
+RIVAL_SHARE = 0.5
+LIMITED_SHARE, STEADY_SHARE = 0.3, 0.45
 PRIOR_WEIGHT = 0.5
 PRIOR_STRENGTH = 5.0
 """How many trials' worth of belief there is that every stream deserves `PRIOR_WEIGHT`."""
@@ -43,9 +45,9 @@ class Trials:
         short = [vars(part.shortlist(count)).values() for part in parts]
         return cls(*map(np.concatenate, zip(*short, strict=True)))
 
-    def shortlist(self, count: int, scores: np.ndarray | None = None) -> Self:
+    def shortlist(self, count: int) -> Self:
         """The right candidate first, if there is one, and then the best of the others."""
-        scores = self.evidence.sum(-1) if scores is None else scores
+        scores = self.evidence.sum(-1)
         is_answer = np.arange(scores.shape[1]) == self.answers[:, None]
         order = np.argsort(-np.where(is_answer, np.inf, scores), 1, kind="stable")[:, :count]
         evidence = np.take_along_axis(self.evidence, order[..., None], 1)
@@ -61,11 +63,19 @@ class Fusion:
     quality_range: np.ndarray
     """`[2, quality]`, the lowest and highest in training, beyond which the network is not asked."""
     networks: Networks | None = None
+    hidden_kinds: list[int] = field(default_factory=list)
+    """The kinds of evidence that the network may not read, lest it lean on them more than the sum does."""
+    rival_share: float = 0
+    """How much of the runners-up's mean is taken off every score. A poor recording lowers them all alike."""
 
     @classmethod
-    def linear(cls, trials: Trials) -> Self:
-        """The weighted sum alone: a softmax regression over candidates and nobody, no weight negative."""
-        from scipy.optimize import minimize
+    def linear(cls, trials: Trials, limited: list[int], steady: list[int]) -> Self:
+        """The weighted sum alone: a softmax regression over candidates and nobody, no weight negative.
+
+        Trials within one sitting flatter whatever follows the room and the microphone. So the `limited`
+        kinds get at most their share of the weight, and the `steady` kinds, if any, at least theirs.
+        """
+        from scipy.optimize import LinearConstraint, minimize
 
         # The last kind is a small difference of cosines, and keeps the scale of the first.
         spread = trials.evidence.std((0, 1)).clip(min=1e-6)
@@ -81,10 +91,26 @@ class Fusion:
             loss = (loss + PRIOR_STRENGTH * (point[:-1] - PRIOR_WEIGHT).square().sum()) / len(answers)
             return loss.item(), torch.autograd.grad(loss, point)[0].numpy()
 
+        kinds = np.eye(len(spread) + 1)
+        streams = kinds[: len(spread) - 1].sum(0)
+        margins = [LIMITED_SHARE * streams - kinds[limited].sum(0)]
+        margins += [kinds[steady].sum(0) - STEADY_SHARE * streams] * bool(steady)
         start, bounds = [PRIOR_WEIGHT] * len(spread) + [0], [(0, None)] * len(spread) + [(None, None)]
-        *weights, bias = minimize(cost, start, jac=True, bounds=bounds, method="L-BFGS-B").x
+        shares = LinearConstraint(np.stack(margins), lb=0)
+        *weights, bias = minimize(cost, start, jac=True, bounds=bounds, constraints=shares, method="SLSQP").x
         quality_range = np.stack([trials.quality.min(0), trials.quality.max(0)])
-        return cls(spread, np.array(weights, np.float32), float(bias), quality_range)
+        return cls(spread, np.array(weights, np.float32), float(bias), quality_range, None, limited)
+
+    def against_rivals(self, trials: Trials) -> Self:
+        """Scores relative to the runners-up, and on average as high as before."""
+        rivals = float(_runners_up(self._sum(trials.evidence) - self.bias).mean())
+        return replace(self, rival_share=RIVAL_SHARE, bias=self.bias + RIVAL_SHARE * rivals)
+
+    def loss(self, trials: Trials) -> float:
+        """The mean cross-entropy of the sum alone."""
+        return float(
+            _losses(torch.from_numpy(self._sum(trials.evidence)), torch.from_numpy(trials.answers)).mean()
+        )
 
     def with_networks(
         self,
@@ -96,25 +122,25 @@ class Fusion:
         report: Callable[[int, float, np.ndarray | None], None],
     ) -> Self:
         """Train two networks, each on one half of the speakers. `watch` is evidence and quality."""
-        trials = trials.shortlist(NETWORK_CANDIDATES, self._sum(trials.evidence))
-        inputs = self._inputs(trials.evidence, trials.quality)
-        columns = [self._sum(trials.evidence), trials.answers]
+        best, inputs = self._candidates(trials.evidence, trials.quality)
+        is_answer = best == trials.answers[:, None]
+        answers = np.where(is_answer.any(1), is_answer.argmax(1), NOBODY)
+        columns = [np.take_along_axis(self._sum(trials.evidence), best, 1), answers]
         targets = np.stack([np.column_stack([*columns, trials.halves != half]) for half in (0, 1)])
+        batch_size = int(np.clip(len(inputs) / 64, 32, 256))
         training = Training(
             replace(design, inputs=inputs.shape[-1]),
-            Schedule(
-                epochs=EPOCHS, batch_size=int(np.clip(len(inputs) / 64, 32, 256)), learning_rate=learning_rate
-            ),
+            Schedule(epochs=EPOCHS, batch_size=batch_size, learning_rate=learning_rate),
             _network_loss,
             inputs,
             targets.astype(np.float32),
             [seed, seed + 1],
-            self._inputs(*watch) if watch else None,
+            self._candidates(*watch)[1] if watch else None,
         )
         for epoch in training:
             scores = None
             if watch and epoch.watched is not None:
-                scores = self._corrected(watch[0], epoch.watched).mean(0)
+                scores = self._corrected(watch[0], self._candidates(*watch)[0], epoch.watched).mean(0)
             report(epoch.number, float(epoch.loss.mean()), scores)
         return replace(self, networks=training.networks)
 
@@ -122,23 +148,47 @@ class Fusion:
         """`[networks, clips, speakers]` log odds."""
         if self.networks is None:
             return self._sum(evidence)[None]
-        return self._corrected(evidence, self.networks.predict(self._inputs(evidence, quality)))
+        best, inputs = self._candidates(evidence, quality)
+        return self._corrected(evidence, best, self.networks.predict(inputs))
 
     def held_out_scores(self, trials: Trials) -> np.ndarray:
         """`[trials, candidates]`, each from the network that did not learn from that trial's speaker."""
-        return self.scores(trials.evidence, trials.quality)[trials.halves, np.arange(len(trials.halves))]
+        scores = self.scores(trials.evidence, trials.quality)
+        return scores[trials.halves % len(scores), np.arange(len(trials.halves))]
+
+    @property
+    def stream_shares(self) -> np.ndarray:
+        """Of the weight that the streams' cosines have."""
+        weights = (self.weights / self.spread)[:-1].clip(min=1e-6)
+        return weights / weights.sum()
 
     def _sum(self, evidence: np.ndarray) -> np.ndarray:
-        return evidence @ (self.weights / self.spread) + self.bias
+        sums = evidence @ (self.weights / self.spread)
+        return sums - self.rival_share * _runners_up(sums) + self.bias
 
-    def _corrected(self, evidence: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        return self._sum(evidence) + _correction(torch.from_numpy(outputs)).numpy()
-
-    def _inputs(self, evidence: np.ndarray, quality: np.ndarray) -> np.ndarray:
+    def _candidates(self, evidence: np.ndarray, quality: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The speakers whom the sum ranks highest for each clip, and the network's inputs for them."""
+        best = np.argsort(-self._sum(evidence), 1, kind="stable")[:, :NETWORK_CANDIDATES]
+        own = np.delete(
+            np.take_along_axis(evidence, best[..., None], 1) / self.spread / 2, self.hidden_kinds, -1
+        )
         low, high = self.quality_range
-        scaled = 4 * (quality.clip(low, high) - (low + high) / 2) / (high - low).clip(min=0.5)
-        shared = np.broadcast_to(scaled[:, None], (*evidence.shape[:2], scaled.shape[1]))
-        return np.concatenate([evidence / self.spread / 2, shared], -1, dtype=np.float32)
+        scaled = 4 * (quality[:, : len(low)].clip(low, high) - (low + high) / 2) / (high - low).clip(min=0.5)
+        shared = np.broadcast_to(scaled[:, None], (*best.shape, len(low)))
+        return best, np.concatenate([own, shared], -1, dtype=np.float32)
+
+    def _corrected(self, evidence: np.ndarray, best: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """The network has met only the best candidates. Everyone else moves with the one it lowers most."""
+        learned = _correction(torch.from_numpy(outputs)).numpy()
+        corrections = np.repeat(learned.min(-1, keepdims=True), evidence.shape[1], -1)
+        np.put_along_axis(corrections, best[None], learned, -1)
+        return self._sum(evidence) + corrections
+
+
+def _runners_up(sums: np.ndarray) -> np.ndarray:
+    """`[clips, 1]`: the mean of the candidates after the best, or 0 if there are none."""
+    others = np.sort(sums, 1)[:, -NETWORK_CANDIDATES:-1]
+    return others.sum(1, keepdims=True) / max(others.shape[1], 1)
 
 
 def _correction(outputs: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ Clips arrive as one `[clips, size]` array of embeddings for each stream.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -30,17 +30,22 @@ class Gallery:
     """`[speakers, emotions, size]` of unit length, in the first stream."""
     emotion_shifts: Tensor
     """`[emotions, size]`: how each emotion moves the average speaker, and so a tag that has no clips."""
+    plain: int = 0
+    """How many of the last streams are compared by their bare cosine, whoever else is enrolled."""
 
     @classmethod
-    def fit(cls, embeddings: Sequence[Tensor], speakers: Tensor, emotions: Tensor) -> Self:
+    def fit(
+        cls, embeddings: Sequence[Tensor], speakers: Tensor, emotions: Tensor, is_copy: Tensor, plain: int
+    ) -> Self:
         """`speakers` and `emotions` number each clip's labels from 0."""
         count, moods = int(speakers.max()) + 1, int(emotions.max()) + 1
-        means = [group_means(rows, speakers, count)[0] for rows in embeddings]
-        offsets = embeddings[0] - means[0][speakers]
+        means = [_centres(rows, speakers, is_copy, count) for rows in embeddings]
+        recorded, speakers, emotions = embeddings[0][~is_copy], speakers[~is_copy], emotions[~is_copy]
+        offsets = recorded - group_means(recorded, speakers, count)[0][speakers]
         shifts = group_means(offsets, emotions, moods)[0]
         own, clips = group_means(offsets - shifts[emotions], speakers * moods + emotions, count * moods)
         tags = means[0][:, None] + shifts + (own * clips / (clips + TAG_RELEVANCE)).view(count, moods, -1)
-        return cls([normalize(rows) for rows in means], normalize(tags, dim=-1), shifts)
+        return cls([normalize(rows) for rows in means], normalize(tags, dim=-1), shifts, plain)
 
     def evidence(self, embeddings: Sequence[Tensor]) -> np.ndarray:
         """`[clips, speakers, streams + 1]`: a cosine in each stream, then what the best tag adds."""
@@ -50,19 +55,28 @@ class Gallery:
 
     def keeping(self, speakers: Sequence[int]) -> Self:
         kept = torch.tensor(speakers, dtype=torch.int64)
-        return type(self)([rows[kept] for rows in self.voiceprints], self.tags[kept], self.emotion_shifts)
+        return replace(self, voiceprints=[rows[kept] for rows in self.voiceprints], tags=self.tags[kept])
 
-    def adding(self, embeddings: Sequence[Tensor]) -> Self:
+    def adding(self, embeddings: Sequence[Tensor], is_copy: Tensor) -> Self:
         """With one more speaker, last, from clips whose emotions are not known."""
-        means = [rows.mean(0, keepdim=True) for rows in embeddings]
+        means = [_centres(rows, torch.zeros(len(rows), dtype=torch.int64), is_copy, 1) for rows in embeddings]
         voiceprints = [
             torch.cat([old, normalize(new)]) for old, new in zip(self.voiceprints, means, strict=True)
         ]
         tags = torch.cat([self.tags, normalize(means[0] + self.emotion_shifts)[None]])
-        return type(self)(voiceprints, tags, self.emotion_shifts)
+        return replace(self, voiceprints=voiceprints, tags=tags)
 
     @cached_property
     def _filters(self) -> list[Tensor]:
         # Ridge regression onto the roster discounts whatever a voice shares with its rivals.
         ridge = RIVAL_RIDGE * torch.eye(len(self.tags))
-        return [normalize(torch.linalg.solve(rows @ rows.T + ridge, rows)) for rows in self.voiceprints]
+        discounted = self.voiceprints[: len(self.voiceprints) - self.plain]
+        filters = [normalize(torch.linalg.solve(rows @ rows.T + ridge, rows)) for rows in discounted]
+        return filters + self.voiceprints[len(discounted) :]
+
+
+def _centres(rows: Tensor, speakers: Tensor, is_copy: Tensor, count: int) -> Tensor:
+    """Each speaker's mean, in which the clips as recorded weigh as much as all their copies together."""
+    recorded, _ = group_means(rows[~is_copy], speakers[~is_copy], count)
+    copied, copies = group_means(rows[is_copy], speakers[is_copy], count)
+    return torch.where(copies > 0, (recorded + copied) / 2, recorded)

@@ -1,5 +1,6 @@
 """Telling strangers from the enrolled: the threshold that gives a false-accept rate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,9 +18,10 @@ class ImpostorScores:
     roster_size: float
 
     @classmethod
-    def of(cls, best_scores: np.ndarray, roster_size: float) -> Self:
-        shares = np.linspace(0, 1, min(len(best_scores), KEPT_SCORES))
-        return cls(np.quantile(best_scores, shares), float(roster_size))
+    def worst_of(cls, sets: Sequence[np.ndarray], roster_size: float) -> Self:
+        """At each rate, the highest threshold that any of these sets of best scores needs."""
+        shares = np.linspace(0, 1, min(max(map(len, sets)), KEPT_SCORES))
+        return cls(np.max([np.quantile(each, shares) for each in sets if len(each)], 0), float(roster_size))
 
     def threshold(self, false_accept_rate: float, roster_size: int) -> float:
         """Each enrolled speaker is one more chance to accept a stranger, so a longer roster asks for more."""

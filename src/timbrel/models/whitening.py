@@ -1,4 +1,4 @@
-"""Where supervectors are compared: a space in which words, emotion and noise count for little."""
+"""Whitening into a space where words, emotion, noise and the channel count for little."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -24,19 +24,21 @@ class Whitening:
 
     @classmethod
     def fit(cls, vectors: Tensor, speakers: Tensor, seed: int) -> Self:
-        """From `[clips, versions, size]`, whose first version is the clip as recorded."""
-        centre, speakers = vectors[:, 0].mean(0), speakers.repeat_interleave(vectors.shape[1])
-        residuals = normalize((vectors - centre).flatten(0, 1))
+        """From `[rows, size]` and each row's speaker."""
+        centre = vectors.mean(0)
+        residuals = normalize(vectors - centre)
         residuals -= group_means(residuals, speakers, int(speakers.max()) + 1)[0][speakers]
         residuals = residuals.to(device())
         floor = (SHRINKAGE * residuals.square().sum() / residuals.shape[1]).clamp(min=1e-6)
-        if len(residuals) > 2 * NUISANCE_DIRECTIONS:
+        if min(residuals.shape) > 2 * NUISANCE_DIRECTIONS:
             # A randomised range finder: the leading directions for a few products, with no covariance.
             random = torch.Generator().manual_seed(seed)
             sketch = (
                 torch.randn(NUISANCE_DIRECTIONS, len(residuals), generator=random).to(device()) @ residuals
             )
             residuals = torch.linalg.qr(residuals @ sketch.T).Q.T @ residuals
+        elif len(residuals) > residuals.shape[1]:
+            residuals = torch.linalg.qr(residuals).R  # the same covariance in fewer rows
         variances, mixing = torch.linalg.eigh(residuals @ residuals.T)
         variances, mixing = variances[-NUISANCE_DIRECTIONS:].clamp(min=0), mixing[:, -NUISANCE_DIRECTIONS:]
         # This is (1 - sqrt(floor / (floor + variance))) / variance, in a form that is finite at zero.

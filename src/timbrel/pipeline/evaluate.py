@@ -1,40 +1,85 @@
-"""Stage: the stored models on the test split, through the path that users' audio takes."""
+"""Stage: the stored models on the test split, as recorded and under conditions, as users' audio is scored."""
+
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
-from timbrel.project.datasets import read_dataset, read_info
+from timbrel.project.datasets import extractor_for, read_dataset, read_info
 from timbrel.project.layout import Project
 from timbrel.project.results import write_evaluation
 from timbrel.support.files import write_json
 from timbrel.support.spreadsheet import write_csv
 from timbrel.tasks.bundle import Bundle
 from timbrel.tasks.catalogue import get_task
-from timbrel.tasks.scoring import predict_clips
+from timbrel.tasks.contract import Task
+from timbrel.tasks.results import AS_RECORDED, Evaluation
+from timbrel.tasks.scoring import views_of
+from timbrel.tasks.trials import Answers, judged, score_versions
 
 DIGITS = 6
 
 
-def run(project: Project, task: str) -> None:
-    outputs, start = project.outputs(task), project.task(task).start()
-    folders = {target: outputs.models / target for target in get_task(task).targets}
+def run(project: Project, name: str) -> None:
+    task, params, outputs = get_task(name), project.task(name), project.outputs(name)
+    folders = {target: outputs.models / target for target in task.targets}
     bundles = {target: Bundle.load(folder) for target, folder in folders.items() if folder.is_dir()}
     models = {target: bundle.model for target, bundle in bundles.items()}
-    settings = {target: start.changed(bundle.about.settings) for target, bundle in bundles.items()}
-    development, test = read_dataset(outputs, "development"), read_dataset(outputs, "test")
+    settings = {target: params.start().changed(bundle.about.settings) for target, bundle in bundles.items()}
+    development, test = (read_dataset(project, name, part) for part in ("development", "test"))
 
-    predictions = predict_clips(models, test.clips, project.corpus(task), project.cache)
-    evaluation = get_task(task).evaluate(
-        models, predictions, development, test, settings, project.params.seed
+    extractor, conditions = extractor_for(project, name), params.test_conditions()
+    answers = Answers.of(bundles, test.clips, extractor, conditions)
+    conditioned = [view.under(condition) for condition in conditions for view in views_of(bundles)]
+    test = replace(test, feature_sets={**test.feature_sets, **extractor.features(conditioned, test.clips)})
+    targets = [bundle.target for bundle in bundles.values()]
+    answered = answers.recorded.assign(
+        **{target.judged: judged(task.metric, target, test.clips, answers.recorded) for target in targets}
     )
-    evaluation = evaluation.rounded(DIGITS)
-    write_evaluation(outputs, evaluation, predictions)
+    evaluation = task.evaluate(models, answered, development, test, settings, project.params.seed)
+    evaluation = _with_conditions(task, evaluation, test.clips, answers).rounded(DIGITS)
+    write_evaluation(outputs, evaluation, answered)
 
     synthetic = {"synthetic": True} if read_info(outputs).synthetic else {}
     write_json(outputs.metrics, synthetic | evaluation.metrics)
     where = ["file", "start", "end"] if test.clips[["start", "end"]].notna().any(axis=None) else ["file"]
-    labels = dict.fromkeys([*(bundle.target.label for bundle in bundles.values()), "speaker", "emotion"])
+    where += ["channel"] * bool(test.clips["channel"].notna().any())
+    labels = dict.fromkeys([*(target.label for target in targets), "speaker", "emotion"])
     truth = test.clips[list(labels)].add_prefix("true_")
-    write_csv(pd.concat([test.clips[where], predictions, truth], axis=1), outputs.predictions)
-    outputs.tables.mkdir(parents=True, exist_ok=True)
-    for name, table in evaluation.tables.items():
-        write_csv(table, outputs.tables / f"{name}.csv")
+    write_csv(pd.concat([test.clips[where], answers.recorded, truth], axis=1), outputs.predictions)
+    for title, table in evaluation.tables.items():
+        write_csv(table, outputs.tables / f"{title}.csv")
+
+
+def _with_conditions(
+    task: Task[Any, Any], evaluation: Evaluation, clips: pd.DataFrame, answers: Answers
+) -> Evaluation:
+    """With each score under each condition: as `test_ccc_arousal_under_noise`, and as a table."""
+
+    def key(measure: str, target: str, condition: str) -> str:
+        words = ["test", measure.lower(), *[target] * (len(task.targets) > 1)]
+        return "_".join(words + ["under", condition] * (condition != AS_RECORDED)).replace(" ", "_")
+
+    targets, rows = {}, []
+    for name, scores in evaluation.targets.items():
+        scores = replace(scores, versions=score_versions(task, task.targets[name], clips, answers))
+        named = scores.versions | {"conditions": scores.under_conditions}
+        metrics = {
+            key(measure, name, version): row[measure] for version, row in named.items() for measure in row
+        }
+        targets[name] = replace(scores, metrics=scores.metrics | metrics)
+        rows += [{"model": name, "condition": version} | row for version, row in scores.versions.items()]
+    table = pd.DataFrame(rows, columns=None if rows else ["model", "condition", task.metric.name])
+    shared = {"test_warned_share": float((answers.recorded["warning"] != "").mean())}
+    if len(task.targets) > 1:
+        means = (
+            table[table["condition"] != AS_RECORDED].groupby("condition", sort=False)[task.metric.name].mean()
+        )
+        by_condition = means.to_dict() | ({"conditions": means.mean()} if len(means) else {})
+        shared |= {key(task.metric.name, "mean", str(name)): mean for name, mean in by_condition.items()}
+    return replace(
+        evaluation,
+        targets=targets,
+        shared=evaluation.shared | shared,
+        tables=evaluation.tables | {"conditions": table},
+    )

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from timbrel.features.cache import FeatureCache
-from timbrel.features.catalogue import FRONT_ENDS, entry, parse_view
+from timbrel.features.catalogue import entry, pretrained
+from timbrel.features.view import PROFILE
 from timbrel.project.layout import Project
 from timbrel.project.template import require_current
 from timbrel.support.errors import SettingsError
 from timbrel.support.files import hash_file, hash_json, read_json, write_json
-from timbrel.support.fingerprint import fingerprint
+from timbrel.support.fingerprint import fingerprint, library_version
 from timbrel.tasks.catalogue import get_task
 
 
@@ -35,16 +36,17 @@ def run(project: Project) -> None:
 
 def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
     settings = project.task(task)
-    views, task_code = settings.views(), type(get_task(task)).__module__
-    front_ends = sorted({entry(parse_view(view)[0]).module for view in views})
+    views, task_code = settings.views("development"), type(get_task(task)).__module__
+    names = sorted({view.front_end for view in views} - {PROFILE.front_end})
+    front_ends = sorted({entry(name).module for name in names})
     on_corpus = project.corpus_amendments(task)
     amendments, needs = project.amendments(task), {"needs": asdict(get_task(task).requirements)}
 
     def code(stage: str, *modules: str) -> dict[str, str]:
         return {"code": fingerprint(f"timbrel.pipeline.{stage}", *modules)}
 
-    start = {"first_views": settings.start().views()}
-    noise = _noise_hashes(project, task)
+    start = {"first_views": list(map(str, settings.start().views()))}
+    training, scoring = _folder_hashes(project, task)
     return {
         "prepare": code("prepare", "timbrel.corpus.prepare", *(type(each).__module__ for each in on_corpus))
         | needs
@@ -53,13 +55,15 @@ def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
         "validate": code("validate") | needs,
         "features": code("features", *front_ends)
         | {
-            "views": views,
-            "noise": noise,
-            "weights": _weights(project, views),
+            "views": hash_json(list(map(asdict, views))),
+            "folders": training,
+            "weights": _weights(project, names),
+            "detector": library_version("silero-vad"),
         },
         "search": code("search", task_code) | start,
         "train": code("train", task_code) | start | {"amendments": amendments.label},
-        "evaluate": code("evaluate", task_code),
+        "evaluate": code("evaluate", task_code)
+        | {"conditions": list(map(asdict, settings.test_conditions())), "folders": scoring},
     }
 
 
@@ -78,20 +82,24 @@ def _audio_elsewhere(project: Project, task: str) -> str:
     )
 
 
-def _noise_hashes(project: Project, task: str) -> list[str]:
-    hashes: list[str] = []
-    for folder in project.task(task).model.noise_folders():
-        from timbrel.audio.finding import find_audio
+def _folder_hashes(project: Project, task: str) -> tuple[str, str]:
+    """Of the recordings that the copies draw from, and of those that the test conditions do."""
+    settings = project.task(task)
+    named = settings.training_folders(), settings.scoring.folders().named()
+    if not any(named):
+        return "", ""
+    from timbrel.features.sources import recordings_in
 
-        if not (project.home / folder).is_dir() or not (recordings := find_audio([project.home / folder])):
-            raise SettingsError(
-                f"params.yaml: the noise folder {folder!r} is missing or holds no recordings."
-            )
-        hashes += map(hash_file, recordings)
-    return sorted(hashes)
+    training, scoring = ([recordings_in(project.home / folder) for folder in folders] for folders in named)
+    heard = {content for recordings in training for content in recordings}
+    if shared := [path for recordings in scoring for content, path in recordings.items() if content in heard]:
+        raise SettingsError(
+            f"params.yaml: tasks.{task}.scoring uses {shared[0]}, which training hears too. Use others."
+        )
+    return hash_json([list(each) for each in training]), hash_json([list(each) for each in scoring])
 
 
-def _weights(project: Project, views: list[str]) -> list[str]:
-    """An encoder in a folder can change under the same name."""
-    folders = [project.root / view for view in views if view not in FRONT_ENDS]
-    return [hash_file(file) for folder in folders for file in sorted(folder.glob("*")) if file.is_file()]
+def _weights(project: Project, names: list[str]) -> list[str]:
+    """An encoder in a file or a folder can change under the same name."""
+    paths = [project.home / weights for name in names if (weights := pretrained(name))]
+    return [hash_file(file) for path in paths for file in [path, *sorted(path.glob("*"))] if file.is_file()]

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from timbrel.corpus.manifest import data_hash
+from timbrel.project.datasets import extractor_for
 from timbrel.project.layout import Project
 from timbrel.project.results import read_evaluation
 from timbrel.registry import gate
@@ -17,13 +18,13 @@ from timbrel.registry.promotion import bring_amendments_into_force, challenge
 from timbrel.registry.versions import Registry, Version
 from timbrel.report.page import write_page
 from timbrel.report.summary import closing_summary, write_summary
-from timbrel.support.files import hash_json
+from timbrel.support.files import hash_json, read_json
 from timbrel.support.records import RunRecord, load_records
 from timbrel.tasks.bundle import Bundle, stored_hash
 from timbrel.tasks.catalogue import get_task
 from timbrel.tasks.decisions import Decision, Verdict
 from timbrel.tasks.results import Evaluation
-from timbrel.tasks.scoring import predict_clips
+from timbrel.tasks.trials import Answers
 from timbrel.tracking.connection import lock
 from timbrel.tracking.lineage import COMMIT
 
@@ -59,21 +60,28 @@ def _register(
             return version
         tags = {"commit": final.tags.get(COMMIT, ""), "score": get_task(task).headline(scores)}
         run_id = registry.store.run_id(final.key)
-        return registry.register(name, Bundle.load(folder), run_id, scores.metrics if scores else {}, tags)
+        return registry.register(name, Bundle.load(folder), run_id, scores, tags)
 
 
 def _challenge(registry: Registry, task: str, folder: Path, version: Version, test: pd.DataFrame) -> Decision:
     project = registry.project
     settings, amendments = project.task(task).gate, project.amendments(task)
 
-    def predict(bundle: Bundle[Any], clips: pd.DataFrame) -> pd.DataFrame:
-        return predict_clips({folder.name: bundle.model}, clips, project.corpus(task), project.cache)
+    def answer(bundle: Bundle[Any], clips: pd.DataFrame) -> Answers:
+        conditions = project.task(task).test_conditions()
+        return Answers.of({folder.name: bundle}, clips, extractor_for(project, task), conditions)
 
     def judge(champion: Version | None) -> Verdict:
         # A run that may not promote has left the champion without the latest amendments.
         defender = amendments.applied_to(registry.bundle(champion)) if champion else None
-        return gate.judge(Bundle.load(folder), defender, test, predict, settings)
+        return gate.judge(Bundle.load(folder), defender, test, answer, settings)
 
-    return challenge(
-        registry, version, judge, hash_json([data_hash(test), settings.flat(), amendments.label])
-    )
+    conditions = read_json(project.outputs(task).fingerprints / "evaluate.json")
+    terms = [
+        data_hash(test),
+        conditions["conditions"],
+        conditions["folders"],
+        settings.flat(),
+        amendments.label,
+    ]
+    return challenge(registry, version, judge, hash_json(terms))

@@ -21,7 +21,7 @@ from timbrel.tracking.store import Store
 
 def run(project: Project, task: str) -> None:
     outputs, settings, seed = project.outputs(task), project.task(task), project.params.seed
-    development, implementation = read_dataset(outputs, "development"), get_task(task)
+    development, implementation = read_dataset(project, task, "development"), get_task(task)
     tags = stage_tags(project, task, development.clips)
     code = [read_json(outputs.fingerprints / f"{stage}.json") for stage in ("features", "search")]
     # More trials extend a study, so their number is no part of its name.

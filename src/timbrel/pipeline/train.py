@@ -1,7 +1,9 @@
 """Stage: the final fit on train and dev, as one bundle for each target."""
 
+from timbrel.audio.profile import Profile
 from timbrel.corpus.manifest import data_hash
 from timbrel.features.catalogue import front_end
+from timbrel.features.view import PROFILE
 from timbrel.project.datasets import read_dataset, read_info
 from timbrel.project.layout import Project
 from timbrel.project.results import curves_table, read_choices
@@ -15,7 +17,7 @@ from timbrel.tracking.lineage import stage_tags
 
 def run(project: Project, task: str) -> None:
     outputs, implementation = project.outputs(task), get_task(task)
-    development, info = read_dataset(outputs, "development"), read_info(outputs)
+    development, info = read_dataset(project, task, "development"), read_info(outputs)
     chosen, start = read_choices(outputs), project.task(task).start()
     settings = {
         target: start.changed(chosen[target].values if target in chosen else {})
@@ -28,7 +30,7 @@ def run(project: Project, task: str) -> None:
 
     hashes = []
     for target, model in models.items():
-        licences = [info.licence, *(front_end(view).licence for view in model.views)]
+        licences = [info.licence, *(front_end(view.front_end).licence for view in model.views)]
         about = About(
             task=task,
             target=target,
@@ -37,10 +39,11 @@ def run(project: Project, task: str) -> None:
             scale=list(info.scale) if info.scale else None,
             data_hash=data_hash(development.clips),
             settings=settings[target].flat(),
-            front_ends={view: describe(view) for view in model.views},
+            front_ends={view.front_end: describe(view.front_end) for view in model.views},
             licences=[licence for licence in dict.fromkeys(licences) if licence],
             citation=info.citation,
             origin=model_hash(model),
+            profile=Profile.of(development.features(PROFILE).values),
         )
         bundle = Bundle(model, about, training_record(implementation, development.clips, target))
         bundle = project.amendments(task).applied_to(bundle)

@@ -1,16 +1,22 @@
 """A task's clips and features: from its corpus, or as the earlier stages left them."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from timbrel.corpus.manifest import CorpusInfo, Prepared
 from timbrel.features.feature_set import FeatureSet
+from timbrel.features.view import View
 from timbrel.project.layout import Outputs, Project
-from timbrel.support.files import read_json
+from timbrel.support.files import hash_json, read_json
 from timbrel.tasks.catalogue import get_task
 from timbrel.tasks.dataset import Dataset
+
+if TYPE_CHECKING:
+    from timbrel.features.extraction import Extractor
 
 
 def prepare_corpus(project: Project, task: str) -> Prepared:
@@ -25,28 +31,29 @@ def prepare_corpus(project: Project, task: str) -> Prepared:
     return replace(prepared, clips=clips.reset_index(drop=True))
 
 
-def extract_dataset(
-    project: Project, task: str, clips: pd.DataFrame, views: Iterable[str], noise_folders: Iterable[str] = ()
-) -> Dataset:
+def extractor_for(project: Project, task: str) -> "Extractor":
+    from timbrel.features.extraction import Extractor
+
+    return Extractor(project.corpus(task), project.cache, project.home)
+
+
+def extract_dataset(project: Project, task: str, clips: pd.DataFrame, views: Iterable[View]) -> Dataset:
     """`clips` of the task's corpus with their features, through the cache."""
-    from timbrel.features.extraction import extract, extract_folders
-
-    features = {view: extract(view, clips, project.corpus(task), project.cache) for view in views}
-    folders = [project.home / folder for folder in noise_folders]
-    noise = {view: extract_folders(view, folders, project.cache) for view in features if folders}
-    return Dataset(clips.reset_index(drop=True), features, noise)
+    clips = clips.reset_index(drop=True)
+    return Dataset(clips, extractor_for(project, task).features(views, clips))
 
 
-def read_dataset(outputs: Outputs, part: str) -> Dataset:
+def read_dataset(project: Project, task: str, part: str) -> Dataset:
     """`part` is `development` or `test`: separate files, so that training cannot read the test set."""
+    outputs = project.outputs(task)
+    sets = {
+        view: FeatureSet.load(feature_folder(outputs, part, view)) for view in project.task(task).views(part)
+    }
+    return Dataset(pd.read_parquet(getattr(outputs, part)), sets)
 
-    def feature_sets(name: str) -> dict[str, FeatureSet]:
-        folder = outputs.features / name
-        return {
-            view: FeatureSet.load(folder / str(i)) for i, view in enumerate(read_json(folder / "views.json"))
-        }
 
-    return Dataset(pd.read_parquet(getattr(outputs, part)), feature_sets(part), feature_sets("noise"))
+def feature_folder(outputs: Outputs, part: str, view: View) -> Path:
+    return outputs.features / part / f"{view.file_name}-{hash_json(asdict(view))[:8]}"
 
 
 def read_info(outputs: Outputs) -> CorpusInfo:

@@ -13,7 +13,12 @@ from timbrel.tasks.results import SCORE, Choice, Evaluation, TargetScores
 CHOICES = DictOf(Record(Choice, plain("trial score values")))
 EVALUATION = Record(
     Evaluation,
-    {"targets": DictOf(Record(TargetScores, plain("headline metrics"))), "shared": JSON, "tables": JSON},
+    {
+        "targets": DictOf(Record(TargetScores, plain("headline metrics versions"))),
+        "shared": JSON,
+        "tables": JSON,
+        "caveats": JSON,
+    },
 )
 
 

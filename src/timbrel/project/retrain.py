@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from timbrel.features.catalogue import pretrained
 from timbrel.project.layout import DEMO, Project
 from timbrel.project.scaffold import create_project
 from timbrel.project.template import require_current
@@ -48,8 +49,11 @@ def retrain(project: Project, commit: bool) -> str:
 def _pins(project: Project) -> list[str]:
     """The `.dvc` files of what this configuration reads, and no others."""
     folders = [project.task(task).corpus for task in project.tasks]
-    folders += [folder for task in project.tasks for folder in project.task(task).model.noise_folders()]
+    folders += [folder for task in project.tasks for folder in project.task(task).training_folders()]
+    folders += [folder for task in project.tasks for folder in project.task(task).scoring.folders().named()]
     folders += [folder for task in project.tasks for folder in project.amendments(task).dvc_folders()]
+    views = [view for task in project.tasks for view in project.task(task).views("test")]
+    folders += [weights for view in views if (weights := pretrained(view.front_end))]
     candidates = (f"{path}.dvc" for folder in folders for path in (Path(folder), *Path(folder).parents))
     return sorted({pin for pin in candidates if (project.root / pin).is_file()})
 
@@ -60,7 +64,7 @@ def _on_the_demo(project: Project) -> str:
     params = yaml.load(project.root / "params.yaml")
     for task in project.tasks:
         model = project.task(task).model.without_folders().model_dump(mode="json", exclude_defaults=True)
-        params["tasks"][task].update(corpus=DEMO, name=None, data={}, model=model)
+        params["tasks"][task].update(corpus=DEMO, name=None, data={}, model=model, scoring={})
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         create_project(folder)

@@ -53,7 +53,7 @@ def brought_up_to_date(registry: Registry, version: Version) -> Version:
 
 def derived(registry: Registry, source: Version, bundle: Bundle[Any], change: str) -> Version:
     tags = {"commit": source.tags.get("commit", ""), "change": f"v{source.number}, {change}"}
-    return registry.register(source.name, bundle, source.run_id, {}, tags)
+    return registry.register(source.name, bundle, source.run_id, None, tags)
 
 
 def _of_model(registry: Registry, name: str) -> Amendments | None:

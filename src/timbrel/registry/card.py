@@ -1,24 +1,30 @@
 """The model card that travels with each version."""
 
-from collections.abc import Mapping
-
 from timbrel.support.markdown import escape
 from timbrel.tasks.bundle import Bundle
+from timbrel.tasks.results import TargetScores
 
 
-def model_card(bundle: Bundle, metrics: Mapping[str, float]) -> str:
+def model_card(bundle: Bundle, scores: TargetScores | None) -> str:
     about = bundle.about
     data = [
         f"Corpus: {about.corpus}, {len(bundle.trained_on['clip'])} training clips, hash {about.data_hash}",
         f"Front ends: {', '.join(about.front_ends)}",
+        f"Preparation: {', '.join(dict.fromkeys(view.preparation for view in bundle.model.views))}",
         *bundle.task.card_facts(bundle),
     ]
     synthetic = ["Trained on synthetic speech: it shows the pipeline, not accuracy."] * about.synthetic
     sections = {
         "Data": [*data, about.citation],
-        "Test scores": [f"{name}: {value:.3f}" for name, value in metrics.items()],
+        "Test scores": [
+            f"{version.capitalize()}: " + ", ".join(f"{name} {value:.3f}" for name, value in row.items())
+            for version, row in (scores.versions if scores else {}).items()
+        ],
         "Limits": [*synthetic, bundle.task.limits],
         "Licences": about.licences or ["None are recorded. The terms of the corpus apply."],
+        "All test metrics": [
+            f"{name}: {value:.3f}" for name, value in (scores.metrics if scores else {}).items()
+        ],
     }
     lines = [f"# {about.target.capitalize()} model" + " (synthetic)" * about.synthetic]
     for title, items in sections.items():

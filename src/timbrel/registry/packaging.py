@@ -5,7 +5,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
-from timbrel.features.catalogue import FRONT_ENDS
+from timbrel.features.catalogue import pretrained
 from timbrel.project.wheel import pinned_requirements, write_wheel
 from timbrel.tasks.bundle import Bundle
 
@@ -18,7 +18,7 @@ def save_model(bundle: Bundle, card: str, folder: Path) -> None:
     # MLflow asks for an input example, which would put a recording of someone into the model.
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         wheel = write_wheel(Path(scratch) / "wheels")
-        extras = ["encoders"] if set(bundle.about.front_ends) - set(FRONT_ENDS) else []
+        extras = ["encoders"] if any(map(pretrained, bundle.about.front_ends)) else []
         bundle.save(Path(scratch) / "bundle")
         mlflow.pyfunc.save_model(
             str(folder),

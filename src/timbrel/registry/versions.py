@@ -12,6 +12,7 @@ from timbrel.project.layout import Project
 from timbrel.support.errors import RegistryError
 from timbrel.support.files import atomic
 from timbrel.tasks.catalogue import get_task, task_of
+from timbrel.tasks.results import TargetScores
 from timbrel.tracking.connection import explained, unless_it_exists
 from timbrel.tracking.store import Store
 
@@ -143,7 +144,7 @@ class Registry:
         name: str,
         bundle: "Bundle[Any]",
         run_id: str,
-        metrics: Mapping[str, float],
+        scores: TargetScores | None,
         tags: Mapping[str, str],
     ) -> Version:
         """The version that holds `bundle`, created only if there is none."""
@@ -152,7 +153,7 @@ class Registry:
 
         if existing := self.find(name, bundle.hash):
             return existing
-        about, card = bundle.about, model_card(bundle, metrics)
+        about, card = bundle.about, model_card(bundle, scores)
         experiment = self.store.experiment_id(self.project.experiment(about.task))
         logged = self.client.create_logged_model(experiment, about.target, run_id)
         with tempfile.TemporaryDirectory() as scratch:

@@ -15,14 +15,14 @@ from timbrel.project.results import (
     read_predictions,
     trials_table,
 )
-from timbrel.report.summary import SYNTHETIC, Decisions, decision_table, promote_command
+from timbrel.report.summary import SYNTHETIC, Decisions, decision_table, promote_command, remarks
 from timbrel.support.files import atomic, hash_file, hash_json, read_json
 from timbrel.support.fingerprint import fingerprint
 from timbrel.support.records import load_records
 from timbrel.tasks.catalogue import get_task
 
 TEMPLATE = Path(__file__).with_name("page.html")
-CAVEATS = ("text-dependent", "speaker-dependent")
+CAVEATS = ("text-dependent", "speaker-dependent", "same sitting", "rater agreement")
 
 
 def write_page(project: Project, decisions: Decisions) -> Path:
@@ -39,6 +39,7 @@ def write_page(project: Project, decisions: Decisions) -> Path:
         inputs=inputs,
         project=project.params.project,
         summary=decision_table(project, decisions),
+        remarks=remarks(project),
         synthetic_note=SYNTHETIC,
         tasks=[_section(project, task, decisions) for task in project.tasks],
     )
@@ -121,21 +122,22 @@ def _gate_table(decisions: Decisions, metric: Metric) -> pd.DataFrame:
     rows = []
     for target, decision in decisions.items():
         if figures := decision.figures:
-            compared = [("all", figures.metric, figures.overall)]
+            compared = [("overall", figures.metric, figures.overall)]
+            compared += [(part, figures.metric, each) for part, each in figures.parts.items()]
             compared += [(emotion, metric.slice_name, each) for emotion, each in figures.emotions.items()]
             rows += [
                 {
                     "model": target,
-                    "emotion": emotion,
+                    "clips scored": part,
                     "against": f"v{figures.against_version}" if figures.against_version else figures.against,
                     "metric": measure,
-                    "clips": difference.clips,
+                    "count": difference.clips,
                     "ours": difference.challenger,
                     "theirs": difference.champion,
                     "gain at least": difference.low,
                     "gain at most": difference.high,
                 }
-                for emotion, measure, difference in compared
+                for part, measure, difference in compared
             ]
     return pd.DataFrame(rows)
 

@@ -9,8 +9,10 @@ from timbrel.project.layout import Project
 from timbrel.project.results import read_evaluation
 from timbrel.report.tables import markdown
 from timbrel.support.files import atomic
+from timbrel.support.markdown import escape
 from timbrel.tasks.catalogue import get_task
 from timbrel.tasks.decisions import Decision
+from timbrel.tasks.results import AS_RECORDED
 
 Decisions = Mapping[str, Decision]
 """By target."""
@@ -37,20 +39,44 @@ def decision_table(project: Project, decisions: Decisions) -> pd.DataFrame:
             if decision.champion not in (None, decision.version):
                 outcome += f"; v{decision.champion} stays"
             model = f"{decision.name} v{decision.version}" + " (synthetic)" * synthetic
-            rows.append((model, task.headline(scores.get(target)), outcome, decision.reason))
-    return pd.DataFrame(rows, columns=["Model", "Test score", "Outcome", "Verdict"])
+            own, metric = scores.get(target), task.metric.name
+            changed = f"{own.under_conditions[metric]:.3f}" if own and own.under_conditions else ""
+            rows.append((model, task.headline(own), changed, outcome, decision.reason))
+    return pd.DataFrame(rows, columns=["Model", "Test score", "Under conditions", "Outcome", "Verdict"])
+
+
+def remarks(project: Project) -> list[str]:
+    """What users get from a model besides its score, and what its evaluation warns of."""
+    sentences = []
+    for task in map(get_task, project.tasks):
+        evaluation = read_evaluation(project.outputs(task.name))
+        for name, scores in evaluation.targets.items():
+            parts = {AS_RECORDED: scores.versions[AS_RECORDED], "under conditions": scores.under_conditions}
+            shown = [
+                f"{part}, "
+                + " and ".join(f"{rate.name} {row[rate.name]:.1%}" for rate in task.targets[name].rates)
+                for part, row in parts.items()
+                if row and task.targets[name].rates
+            ]
+            sentences += [f"{name}: {'; '.join(shown)}."] * bool(shown)
+        sentences += [f"{task.name}: {caveat}" for caveat in evaluation.caveats]
+    return sentences
 
 
 def closing_summary(project: Project, decisions: Decisions) -> str:
     table = decision_table(project, decisions)
-    lines = ["", table.drop(columns="Verdict").to_markdown(index=False, tablefmt="simple"), ""]
+    lines = [
+        "",
+        table.drop(columns="Verdict").to_markdown(index=False, tablefmt="simple", disable_numparse=True),
+        "",
+    ]
     for target, decision in decisions.items():
         if decision.outcome in ("refused", "replaced"):
             lines += [
                 f"{target}: {decision.reason}",
                 f"  To promote it anyway: {promote_command(decision)}",
             ]
-    lines += [SYNTHETIC] * _any_synthetic(project)
+    lines += remarks(project) + [SYNTHETIC] * _any_synthetic(project)
     lines += [
         "Report: reports/index.html",
         "Next:   timbrel ui (compare runs), timbrel predict PATH, timbrel serve",
@@ -59,9 +85,8 @@ def closing_summary(project: Project, decisions: Decisions) -> str:
 
 
 def write_summary(project: Project, decisions: Decisions) -> None:
-    parts = ["## Timbrel\n", markdown(decision_table(project, decisions))] + [SYNTHETIC] * _any_synthetic(
-        project
-    )
+    parts = ["## Timbrel\n", markdown(decision_table(project, decisions))]
+    parts += [f"{escape(remark)}\n" for remark in remarks(project)] + [SYNTHETIC] * _any_synthetic(project)
     with atomic(project.reports / "summary.md") as scratch:
         scratch.write_text("\n".join(parts) + "\n", "utf-8")
 

@@ -26,11 +26,14 @@ class AudioModel:
         try:
             data = base64.b64decode("".join(str(text).split()), validate=True)
         except ValueError:
-            return {"error": "audio must be a recording's bytes as base64, not a path or an address."}
+            return {
+                "warning": "",
+                "error": "audio must be a recording's bytes as base64, not a path or an address.",
+            }
         try:
             return self.predictor.score([Limits().decode(data)]) | {"error": ""}
         except AudioError as error:
-            return {"error": str(error)}
+            return {"warning": "", "error": str(error)}
 
 
 def _load_pyfunc(path: str) -> AudioModel:

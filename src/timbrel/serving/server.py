@@ -31,8 +31,10 @@ def _prediction_schema() -> type[BaseModel]:
     columns: dict[str, Any] = {
         column.name: (column.kind | None, None) for target in all_targets() for column in target.columns
     }
-    description = "A field is null when no model predicts it, or the audio is silent."
-    return create_model("Prediction", __doc__=description, **columns, models=(dict[str, str], ...))
+    description = "A field is null when no model predicts it, or there is no speech. `warning` then says so."
+    return create_model(
+        "Prediction", __doc__=description, **columns, warning=(str, ...), models=(dict[str, str], ...)
+    )
 
 
 class Current:

@@ -1,29 +1,42 @@
-"""A long recording as turns: who speaks when, and how. Memory does not grow with its length."""
+"""A long recording as turns: who speaks when, and how. Only the rows grow with its length."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from timbrel.audio.samples import SAMPLE_RATE, is_silent
-from timbrel.features.catalogue import front_end
+from timbrel.audio.samples import SAMPLE_RATE
+from timbrel.audio.speech import FRAME, FRAMES_PER_SECOND, find_speech, runs
+from timbrel.features.computing import compute_all
+from timbrel.features.extraction import fills_the_machine
+from timbrel.features.feature_set import FeatureSet
+from timbrel.models.diarisation import VoiceClusters, changes_of_voice
 from timbrel.support.parallel import core_count, on_all_cores
 from timbrel.support.progress import track
-from timbrel.tasks.contract import Model, Target
-from timbrel.tasks.scoring import WINDOW_SECONDS, Scores, score_clip, views_of, windows
+from timbrel.tasks.contract import Target, TellsVoices
+from timbrel.tasks.scoring import (
+    WINDOW_SECONDS,
+    Bundles,
+    clip_features,
+    decide,
+    score_features,
+    score_stream,
+    views_of,
+    windows,
+)
 
-FRAME = SAMPLE_RATE // 50
-FRAMES_PER_SECOND = 50
-PAUSE = 15
-"""Frames of quiet that end a stretch of speech."""
-MARGIN = 5
-"""Frames kept on either side of speech, for soft onsets."""
-MIN_SPEECH = 10
-STEP = 25
-"""Frames between decisions about the speaker; each hears `CONTEXT` frames more on either side."""
-CONTEXT = 20
+VOICE = "voice"
+PAUSE = 10
+"""Frames between two stretches of speech, besides their margins, that end a turn."""
+STEP = 50
+"""Frames between places where a turn may change. Each step is heard with `CONTEXT` frames either side."""
+CONTEXT = 35
 MIN_TURN_STEPS = 2
+
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -37,35 +50,68 @@ class Stretch:
         return Stretch(self.first + start, self.samples[start : end * FRAME])
 
 
-def timeline(
-    models: Mapping[str, Model], blocks: Iterable[np.ndarray], marker: Target | None
-) -> Iterator[tuple[float, float, Scores]]:
-    """Each turn's start and end in seconds, and its scores. It ends at a pause or where `marker` changes."""
+def timeline(bundles: Bundles, blocks: Iterable[np.ndarray], marker: Target | None) -> list[Row]:
+    """A row for each turn, which ends at a pause or where the model of `marker` hears another voice."""
+    model: TellsVoices | None = bundles[marker.name].model if marker else None
+    opening: list[np.ndarray] = []
 
-    def scored(stretch: Stretch) -> list[tuple[Stretch, Scores]]:
-        turns = _turns(models[marker.name], marker, stretch) if marker else [stretch]
-        return [(turn, score_clip(models, turn.samples)) for turn in turns]
+    def scored(stretch: Stretch) -> Iterator[tuple[Row, np.ndarray | None]]:
+        for turn in _turns(model, stretch) if model else [stretch]:
+            features = clip_features(bundles, turn.samples)
+            if (scores := score_features(bundles, features)).measures[0].speech_seconds:
+                times = {
+                    "start": turn.first / SAMPLE_RATE,
+                    "end": (turn.first + len(turn.samples)) / SAMPLE_RATE,
+                }
+                yield times | _first(decide(bundles, scores)), model.voices(features)[0] if model else None
 
-    each = map if any(front_end(view).uses_all_cores for view in views_of(models)) else on_all_cores
-    stretches = speech(blocks)
+    def remembered() -> Iterator[np.ndarray]:
+        for window in windows(blocks):
+            opening[:] = opening or [window]
+            yield window
+
+    each = map if any(map(fills_the_machine, views_of(bundles))) else on_all_cores
+    rows, stretches = [], _speech(remembered())
+    strangers, unnamed = VoiceClusters(model.same_voice if model else 0), []
     with track(None, "timeline", unit="turn") as bar:
         while batch := list(islice(stretches, 16 * core_count())):
-            for turns in each(scored, batch):
-                for turn, scores in turns:
-                    yield (
-                        turn.first / SAMPLE_RATE,
-                        (turn.first + len(turn.samples)) / SAMPLE_RATE,
-                        scores,
-                    )
-                    bar.update()
+            for row, voice in (
+                turn for turns in each(lambda one: list(scored(one)), batch) for turn in turns
+            ):
+                rows.append(row)
+                if marker and voice is not None:
+                    name = marker.columns[0]
+                    row[VOICE] = row[name.name]
+                    if row[VOICE] == name.without_speech:
+                        strangers.add(voice, row["end"] - row["start"])
+                        unnamed.append(row)
+                bar.update()
+    for row, number in zip(unnamed, strangers.labels(), strict=True):
+        row[VOICE] += f"-{number + 1}"
+    return rows or [_first(decide(bundles, score_stream(bundles, opening)))]
 
 
-def speech(blocks: Iterable[np.ndarray]) -> Iterator[Stretch]:
+def to_rttm(rows: Iterable[Row]) -> str:
+    """Turns in the format that diarisation tools read. Its fields are apart by spaces, so names have none."""
+
+    lines = []
+    for row in (row for row in rows if row.get(VOICE)):
+        recording, voice = ("_".join(text.split()) for text in (Path(row["file"]).stem, row[VOICE]))
+        channel, start, length = (row.get("channel") or 0) + 1, row["start"], row["end"] - row["start"]
+        lines.append(f"SPEAKER {recording} {channel} {start:.3f} {length:.3f} <NA> <NA> {voice} <NA> <NA>\n")
+    return "".join(lines)
+
+
+def _first(columns: dict[str, list[Any]]) -> Row:
+    return {name: column[0] for name, column in columns.items()}
+
+
+def _speech(pieces: Iterable[np.ndarray]) -> Iterator[Stretch]:
     """The stretches between pauses, none longer than a few windows."""
     held = Stretch(0, np.zeros(0, np.float32))
-    for window in windows(blocks):
+    for window in pieces:
         held = Stretch(held.first, np.concatenate([held.samples, window]))
-        spans, count = _loud_spans(held.samples), len(held.samples) // FRAME
+        spans, count = _spans(held.samples), len(held.samples) // FRAME
         # Speech at the window's end may go on in the next, unless it has lasted a window already.
         goes_on = (
             spans
@@ -75,37 +121,30 @@ def speech(blocks: Iterable[np.ndarray]) -> Iterator[Stretch]:
         keep_from = spans.pop()[0] if goes_on else count
         yield from (held.frames(start, min(end, keep_from)) for start, end in spans)
         held = held.frames(keep_from, count + 1)
-    yield from (held.frames(start, end) for start, end in _loud_spans(held.samples))
+    yield from (held.frames(start, end) for start, end in _spans(held.samples))
 
 
-def _loud_spans(samples: np.ndarray) -> list[tuple[int, int]]:
-    frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
-    if is_silent(frames):
+def _spans(samples: np.ndarray) -> list[tuple[int, int]]:
+    if len(samples) < PAUSE * FRAME or not (speech := find_speech(samples)).found:
         return []
-    level = 10 * np.log10(frames.var(1) + 1e-12)
-    floor, peak = np.percentile(level, [5, 99])
-    # Above the room's noise where there are pauses to measure it in, and never far up into the speech.
-    loud = np.flatnonzero(level > max(np.clip(floor + 8, peak - 45, peak - 18), -75))
-    runs = np.split(loud, np.flatnonzero(np.diff(loud) > PAUSE) + 1)
-    return [(max(run[0] - MARGIN, 0), run[-1] + 1 + MARGIN) for run in runs if len(run) >= MIN_SPEECH]
+    spans: list[tuple[int, int]] = []
+    for start, end in runs(speech.kept):
+        spans.append((spans.pop()[0] if spans and start - spans[-1][1] <= PAUSE else start, end))
+    return spans
 
 
-def _turns(model: Model, marker: Target, stretch: Stretch) -> list[Stretch]:
+def _turns(model: TellsVoices, stretch: Stretch) -> list[Stretch]:
     """Cut a stretch where the speaker changes without a pause."""
     count = len(stretch.samples) // FRAME
-    steps = count // STEP
-    if steps < 2 * MIN_TURN_STEPS:
+    if (steps := count // STEP) < 2 * MIN_TURN_STEPS:
         return [stretch]
     pieces = [
-        stretch.frames(step * STEP - CONTEXT, (step + 1) * STEP + CONTEXT).samples for step in range(steps)
+        compute_all(model.views, stretch.frames(step * STEP - CONTEXT, (step + 1) * STEP + CONTEXT).samples)
+        for step in range(steps)
     ]
-    scores = np.concatenate([score_clip({marker.name: model}, piece)[marker.name] for piece in pieces])
-    names = model.decide(scores)[marker.judged]
-    # A change counts once the new voice has lasted; shorter flickers stay with the turn they are in.
-    changes, current = [], None
-    for step in range(steps - MIN_TURN_STEPS + 1):
-        if names[step] != current and len(set(names[step : step + MIN_TURN_STEPS])) == 1:
-            changes.append(step * STEP)
-            current = names[step]
-    edges = [0, *changes[1:], count + 1]
-    return [stretch.frames(start, end) for start, end in pairwise(edges)]
+    features = {view: FeatureSet.of([""] * steps, [piece[view] for piece in pieces]) for view in model.views}
+    changes = changes_of_voice(model.voices(features), model.same_voice, MIN_TURN_STEPS)
+    return [
+        stretch.frames(start, end)
+        for start, end in pairwise([0, *(STEP * step for step in changes), count + 1])
+    ]

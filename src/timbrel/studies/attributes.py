@@ -2,10 +2,10 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import cast
 
 from timbrel.corpus.manifest import data_hash
-from timbrel.features.extraction import cache_keys
-from timbrel.project.datasets import extract_dataset
+from timbrel.project.datasets import extract_dataset, extractor_for
 from timbrel.project.layout import Project
 from timbrel.report.attribute_figures import draw_comparison, draw_training_sizes
 from timbrel.report.tables import write_table
@@ -20,7 +20,7 @@ from timbrel.support.parallel import on_workers
 from timbrel.support.progress import track
 from timbrel.support.records import RunRecord, load_records, measured, save_records
 from timbrel.tasks.attributes.examples import spread_over
-from timbrel.tasks.attributes.settings import AttributeSettings
+from timbrel.tasks.attributes.settings import PAPER, PAPER_FRONT_END, AttributeParams, AttributeSettings
 from timbrel.tracking.lineage import lineage_tags
 from timbrel.tracking.store import Store
 
@@ -34,14 +34,17 @@ class Study:
         self.project, self.grid = project, grid
         prepared = usable_corpus(project, TASK)
         clips, self.synthetic = prepared.clips, prepared.info.synthetic
-        self.front_end, seed = project.task(TASK).start().front_end, project.params.seed
+        params, seed = cast(AttributeParams, project.task(TASK)), project.params.seed
+        self.front_end = PAPER_FRONT_END if PAPER_FRONT_END in params.features else params.features[0]
         is_test = clips["split"] == "test"
-        views = AttributeSettings(front_end=self.front_end, speed_perturbation=True).views()
+        views = AttributeSettings(
+            **PAPER | {"front_end": self.front_end, "speed_perturbation": True}
+        ).training_views()
         development = clips[~is_test].iloc[spread_over((~is_test).sum(), grid.most_clips or len(clips))]
-        test = extract_dataset(project, TASK, clips[is_test], [self.front_end])
+        test = extract_dataset(project, TASK, clips[is_test], views[:1])
 
         tags = lineage_tags(project, TASK, data_hash(clips), self.synthetic) | {"kind": "study"}
-        code = fingerprint(Runner.__module__), cache_keys(self.front_end, clips[:1])
+        code = fingerprint(Runner.__module__), extractor_for(project, TASK).version(views[0])
         key = hash_json([tags["data_hash"], code, asdict(grid), seed])
         name = f"{grid.name} study {project.corpus_name(TASK)}"
         self.run = RunRecord(key, f"{project.experiment(TASK)}-study", name, None, asdict(grid), tags=tags)

@@ -81,7 +81,9 @@ class Grid:
         for experiment in EXPERIMENTS:
             for changes in experiment.arms.values():
                 needed += self.arm(changes, self.sizes(available, SHARES), front_end)
-        return sorted(dict.fromkeys(needed), key=lambda each: (each.clips, len(each.settings.views())))
+        return sorted(
+            dict.fromkeys(needed), key=lambda each: (each.clips, len(each.settings.training_views()))
+        )
 
 
 GRIDS = {

@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from timbrel.features.view import View
 from timbrel.models.dense_training import Schedule
 from timbrel.studies.attributes_grid import Baseline, Job, Stack
 from timbrel.support.errors import TrainingError
@@ -74,7 +75,9 @@ class Runner:
             params = {"attribute": attribute, "clips": clips, "front_end": front_end}
             record = self._record(f"{key}/{attribute}", f"{attribute} SVR {clips} clips", params)
             with measured(record):
-                predictions = baseline_predictions(training, self.test, front_end, attribute, ["svr"])["svr"]
+                predictions = baseline_predictions(training, self.test, View(front_end), attribute, ["svr"])[
+                    "svr"
+                ]
             record.metrics |= self._scores(attribute, predictions)
             record.tags["system"] = "svr"
             records.append(record)
@@ -94,7 +97,7 @@ class Runner:
         for job in stacks:
             settings = job.settings
             schedule = Schedule(epochs=settings.epochs, batch_size=settings.batch_size, learning_rate=0)
-            steps, size = schedule.batch_shape(job.clips * len(settings.views()))
+            steps, size = schedule.batch_shape(job.clips * len(settings.training_views()))
             shape = settings.changed(
                 {"speed_perturbation": False, "activation": "elu", "normalisation": "batch"}
             )
@@ -112,7 +115,7 @@ class Runner:
         if key not in self._latest:
             self._latest.clear()
             examples = Examples.of(self._sample(job.clips), job.settings)
-            self._latest[key] = examples, scaled(self.test, [job.settings.front_end], examples.scaler)
+            self._latest[key] = examples, scaled(self.test, job.settings.views(), examples.scaler)
         return self._latest[key]
 
     def _record(self, key: str, name: str, params: dict[str, object]) -> RunRecord:

@@ -1,7 +1,6 @@
 """The speaker paper's experiments on a project's corpus: every system, clean and under interference."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 
 from timbrel.audio.finding import find_audio
 from timbrel.corpus.manifest import data_hash
-from timbrel.project.datasets import extract_dataset
+from timbrel.project.datasets import extract_dataset, extractor_for
 from timbrel.project.layout import Project
 from timbrel.report.speaker_figures import draw_accuracy, draw_interference
 from timbrel.report.tables import write_table
@@ -23,9 +22,9 @@ from timbrel.support.progress import note
 from timbrel.support.records import RunRecord, measured
 from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.speaker.evaluation import columns_of, emotion_metrics, ranking_metrics, variants
-from timbrel.tasks.speaker.settings import DEFAULT_SYSTEM, SpeakerSettings, System, view_of
+from timbrel.tasks.speaker.settings import DEFAULT_SYSTEM, SpeakerSettings, System
 from timbrel.tasks.speaker.systems import fit_identifier
-from timbrel.tasks.speaker.training_set import TrainingSet, frames_of
+from timbrel.tasks.speaker.training_set import TrainingSet, utterances
 from timbrel.tracking.lineage import lineage_tags
 from timbrel.tracking.store import Store
 
@@ -38,37 +37,35 @@ def conduct(project: Project, systems: Sequence[System], interference: Path | No
     settings, seed = project.task(TASK).start(), project.params.seed
     noise_files = _noise_files(project, settings, interference)
     prepared, root = usable_corpus(project, TASK), project.corpus(TASK)
-    clips, views = prepared.clips, sorted({view_of(system) for system in systems})
-    development = extract_dataset(
-        project, TASK, clips[clips["split"] != "test"], views, settings.noise_folders()
-    )
+    clips, chosen = prepared.clips, {system: settings.changed({"system": system}) for system in systems}
+    views = list(dict.fromkeys(view for each in chosen.values() for view in each.views()))
+    training_views = [view for each in chosen.values() for view in each.training_views()]
+    development = extract_dataset(project, TASK, clips[clips["split"] != "test"], training_views)
     test = extract_dataset(project, TASK, clips[clips["split"] == "test"], views)
     noise = recorded(noise_files) if noise_files else babble(test.clips, root, seed)
     tests = {"test": test, "test_distorted": interfered(test.clips, root, noise, views, seed)}
 
     tags = lineage_tags(project, TASK, data_hash(clips), prepared.info.synthetic)
     tags |= {"kind": "study", "interference": interference.resolve().name if interference else "babble"}
-    training_noise = [recordings.ids for recordings in development.noise.values()]
-    code = fingerprint(__name__, "timbrel.features.mfcc")
+    features = [extractor_for(project, TASK).version(view) for view in training_views]
+    code = fingerprint(__name__)
     key = hash_json(
-        [tags["data_hash"], hash_bytes(noise.data), training_noise, code, settings.flat(), systems, seed]
+        [tags["data_hash"], hash_bytes(noise.data), features, code, settings.flat(), systems, seed]
     )
     parent = RunRecord(
         key, f"{project.experiment(TASK)}-study", f"study {project.corpus_name(TASK)}", tags=tags
     )
 
-    @cache
-    def training_set_for(view: str) -> TrainingSet:
-        return TrainingSet.of(development, view, seed)
+    # The paper's systems read the same view, and share their tags through one training set.
+    training_sets = {each.views()[0]: TrainingSet.of(development, each, seed) for each in chosen.values()}
 
     answers = {condition: test.clips[tables.LABELS].copy() for condition in tests}
     store, folder = Store(project), project.reports / "studies" / TASK / project.corpus_name(TASK)
     with store.following(parent) as send, measured(parent):
-        for system in systems:
-            chosen = settings.changed({"system": system})
-            run = RunRecord(f"{key}-{system}", parent.experiment, system, key, chosen.flat(), tags=dict(tags))
+        for system, own in chosen.items():
+            run = RunRecord(f"{key}-{system}", parent.experiment, system, key, own.flat(), tags=dict(tags))
             with measured(run):
-                _run_system(training_set_for(view_of(system)), chosen, tests, run, answers)
+                _run_system(training_sets[own.views()[0]], own, tests, run, answers)
             note(f"{system}: {run.metrics['test_accuracy']:.1%} of the clean test clips")
             send(run)
         _write(folder, tags, prepared.info.synthetic, *answers.values())
@@ -82,7 +79,7 @@ def _noise_files(project: Project, settings: SpeakerSettings, interference: Path
     if not (files := find_audio([interference])):
         raise SettingsError(f"There are no recordings in {interference}. Name a folder of noise, or none.")
     trained_on = {
-        hash_file(file) for file in find_audio(project.root / name for name in settings.noise_folders())
+        hash_file(file) for file in find_audio(project.root / name for name in settings.folders().named())
     }
     if shared := [file for file in files if hash_file(file) in trained_on]:
         raise SettingsError(
@@ -104,7 +101,7 @@ def _run_system(
     )
     for condition, test in tests.items():
         frames, speakers = (
-            frames_of(test, view_of(settings.system)),
+            utterances(test, settings.views()),
             columns_of(training_set.roster, test.clips),
         )
         for name, variant in variants(settings.system, identifier).items():

@@ -1,6 +1,7 @@
 """Test clips with interference mixed into their waveforms."""
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,10 @@ import pandas as pd
 
 from timbrel.audio import decoding
 from timbrel.audio.samples import SAMPLE_RATE, cut, is_silent
-from timbrel.features.computing import compute
+from timbrel.features.computing import compute_all
+from timbrel.features.extraction import channel_of
 from timbrel.features.feature_set import FeatureSet
+from timbrel.features.view import View
 from timbrel.support.errors import AudioError
 from timbrel.support.parallel import on_all_cores
 from timbrel.support.progress import track
@@ -51,7 +54,7 @@ def mix(speech: np.ndarray, interference: np.ndarray, start: int) -> np.ndarray:
 
 
 def interfered(
-    clips: pd.DataFrame, root: Path, interference: np.ndarray, views: list[str], seed: int
+    clips: pd.DataFrame, root: Path, interference: np.ndarray, views: list[View], seed: int
 ) -> Dataset:
     """`clips`, each mixed with its own stretch of `interference`."""
     starts = np.random.default_rng(seed).integers(len(interference), size=len(clips))
@@ -62,7 +65,7 @@ def interfered(
             mix(speech, interference, start)
             for speech, start in zip(_load(rows, root), rows["offset"], strict=True)
         )
-        return [[compute(view, samples) for view in views] for samples in mixed]
+        return [list(compute_all(views, samples).values()) for samples in mixed]
 
     found = [
         clip
@@ -76,8 +79,11 @@ def interfered(
 
 def _load(rows: pd.DataFrame, root: Path) -> list[np.ndarray]:
     """The clips of one file."""
-    samples = decoding.load(root / rows["file"].iloc[0])
-    return [cut(samples, start, end) for start, end in zip(rows["start"], rows["end"], strict=True)]
+    load = cache(decoding.load)
+    clips = rows.to_dict("records")
+    return [
+        cut(load(root / clip["file"], channel=channel_of(clip)), clip["start"], clip["end"]) for clip in clips
+    ]
 
 
 def _level(samples: np.ndarray) -> float:

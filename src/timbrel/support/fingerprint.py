@@ -14,6 +14,7 @@ RESULT_LIBRARIES = {
     "av": "av",
     "great_expectations": "great-expectations",
     "numpy": "numpy",
+    "onnxruntime": "onnxruntime",
     "opensmile": "opensmile",
     "optuna": "optuna",
     "scipy": "scipy",

@@ -52,6 +52,11 @@ class ListOf:
         return [self.item.read(item, arrays) for item in stored]
 
 
+class TupleOf(ListOf):
+    def read(self, stored: Any, arrays: Mapping[str, "np.ndarray"]) -> Any:
+        return tuple(super().read(stored, arrays))
+
+
 @dataclass(frozen=True)
 class DictOf:
     item: Format

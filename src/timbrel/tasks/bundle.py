@@ -11,6 +11,7 @@ from typing import Any, Generic
 import numpy as np
 import pandas as pd
 
+from timbrel.audio.profile import Profile
 from timbrel.corpus.manifest import is_labelled
 from timbrel.features.catalogue import front_end
 from timbrel.features.extraction import clip_hashes
@@ -22,7 +23,7 @@ from timbrel.tasks.amendments import AMENDED_WITH
 from timbrel.tasks.catalogue import get_task
 from timbrel.tasks.contract import Model, Target, Task, TaskModel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,18 @@ class About:
     citation: str
     origin: str
     """The hash of the model as trained, which amendments leave alone."""
+    profile: Profile | None = None
+    """Of the training audio. Format 1 has none."""
 
 
+STORED_PROFILE = Record(
+    Profile,
+    plain("least_speech_seconds lowest_band_hertz most_clipped_share least_contrast_db level_range_db"),
+)
 STORED_ABOUT = Record(
-    About, plain("task target corpus synthetic scale data_hash settings front_ends licences citation origin")
+    About,
+    plain("task target corpus synthetic scale data_hash settings front_ends licences citation origin")
+    | {"profile": STORED_PROFILE},
 )
 
 
@@ -126,8 +135,8 @@ def model_hash(model: Model) -> str:
     return _hash(config, _pack(weights))
 
 
-def describe(view: str) -> dict[str, Any]:
-    return json.loads(json.dumps(front_end(view).describe()))
+def describe(name: str) -> dict[str, Any]:
+    return json.loads(json.dumps(front_end(name).describe()))
 
 
 def training_record(task: Task[Any, Any], clips: pd.DataFrame, target: str) -> dict[str, np.ndarray]:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
     from timbrel.corpus.requirements import Requirements
     from timbrel.features.feature_set import FeatureSet
+    from timbrel.features.view import View
     from timbrel.metrics.metric import Metric
     from timbrel.tasks.bundle import Bundle
     from timbrel.tasks.dataset import Dataset
@@ -31,10 +32,10 @@ class Model(Protocol):
     """Predicts one target."""
 
     @property
-    def views(self) -> list[str]:
-        """The front ends that `scores` reads."""
+    def views(self) -> list[View]:
+        """The features that `scores` reads."""
 
-    def scores(self, features: Mapping[str, FeatureSet]) -> np.ndarray:
+    def scores(self, features: Mapping[View, FeatureSet]) -> np.ndarray:
         """`[clips, k]`, each row independent of the others. A long file's windows are averaged here."""
 
     def decide(self, scores: np.ndarray) -> dict[str, np.ndarray]:
@@ -42,6 +43,17 @@ class Model(Protocol):
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """JSON and numeric arrays from which `Task.restore` rebuilds the model."""
+
+
+class TellsVoices(Model, Protocol):
+    """The model of a target that marks turns."""
+
+    @property
+    def same_voice(self) -> float:
+        """The cosine above which two embeddings are of one voice."""
+
+    def voices(self, features: Mapping[View, FeatureSet]) -> np.ndarray:
+        """`[clips, size]` embeddings of unit length, whoever is speaking."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,16 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Rate:
+    """A share of the clips that is shown beside the task's metric, such as those given a wrong name."""
+
+    name: str
+    column: str
+    counts: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    """From the truths and that prediction column, which clips count."""
+
+
+@dataclass(frozen=True)
 class Target:
     """What one registered model predicts."""
 
@@ -65,7 +87,9 @@ class Target:
     judged: str
     """The prediction column that is compared with the truth."""
     marks_turns: bool = False
-    """Whether a timeline starts a new turn where the judged column changes."""
+    """Whether its model `TellsVoices` for timelines. Its first column is then the name, or the answer
+    `without_speech` for a voice that has none."""
+    rates: tuple[Rate, ...] = ()
 
 
 TaskSettings = TypeVar("TaskSettings", bound=ModelSettings)
@@ -123,7 +147,10 @@ class Task(ABC, Generic[TaskSettings, TaskModel]):
         settings: Mapping[str, TaskSettings],
         seed: int,
     ) -> Evaluation:
-        """Score `predictions`, whose rows match `test.clips`, beside the task's baselines."""
+        """Score `predictions`, whose rows match `test.clips`, beside the task's baselines.
+
+        `test` also holds the models' views under each test condition.
+        """
 
     @abstractmethod
     def restore(self, config: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> TaskModel:

@@ -1,26 +1,39 @@
 """Clips with their features."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import pandas as pd
 
 from timbrel.features.feature_set import FeatureSet
+from timbrel.features.view import Condition, View
 
 
 @dataclass(frozen=True)
 class Dataset:
     clips: pd.DataFrame
     """Manifest rows."""
-    feature_sets: Mapping[str, FeatureSet]
-    """By view. A set may hold more clips than `clips`, in any order."""
-    noise: Mapping[str, FeatureSet] = field(default_factory=dict)
-    """By view, the recordings in the settings' noise folders."""
+    feature_sets: Mapping[View, FeatureSet]
+    """A set may hold more clips than `clips`, in any order. One under a condition may lack some."""
 
-    def features(self, view: str) -> FeatureSet:
+    def features(self, view: View) -> FeatureSet:
         """A view's features in the order of `clips`, joined by id."""
         return self.feature_sets[view].take(self.clips["id"])
 
     def where(self, mask: Any) -> Self:
-        return type(self)(self.clips[mask].reset_index(drop=True), self.feature_sets, self.noise)
+        return replace(self, clips=self.clips[mask].reset_index(drop=True))
+
+    def has(self, view: View) -> pd.Series:
+        """Which of `clips` have features in this view."""
+        return self.clips["id"].isin(self.feature_sets[view].ids if view in self.feature_sets else [])
+
+    def conditions(self, purpose: str) -> list[Condition]:
+        found = (view.condition for view in self.feature_sets)
+        return list(dict.fromkeys(each for each in found if each and each.purpose == purpose))
+
+    def under(self, condition: Condition) -> Self:
+        """The clips that have this condition, as if they had been recorded so."""
+        views = [view for view in self.feature_sets if view.condition == condition]
+        sets = {view.under(None): self.feature_sets[view] for view in views}
+        return replace(self.where(self.has(views[0])), feature_sets=sets)

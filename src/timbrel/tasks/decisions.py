@@ -19,6 +19,10 @@ class GateFigures:
     confidence: float
     overall: PairedDifference
     emotions: dict[str, PairedDifference] = field(default_factory=dict)
+    parts: dict[str, PairedDifference] = field(default_factory=dict)
+    """As recorded and under conditions, of which `overall` is the mean."""
+    rates: dict[str, list[float]] = field(default_factory=dict)
+    """The target's rates as recorded: the challenger's and, if there is one, the champion's."""
     left_out: int = 0
     """Test clips that either model had heard."""
     against_version: int | None = None
@@ -34,6 +38,8 @@ class GateFigures:
             stored["confidence"],
             STORED_DIFFERENCE.read(stored),
             STORED_SLICES.read(stored["emotions"], {}),
+            STORED_SLICES.read(stored.get("parts", {}), {}),
+            stored.get("rates", {}),
             stored["left_out"],
             stored["against_version"],
         )
@@ -45,6 +51,8 @@ class GateFigures:
             "against": self.against,
             "confidence": self.confidence,
             "emotions": STORED_SLICES.write(self.emotions, {}, ""),
+            "parts": STORED_SLICES.write(self.parts, {}, ""),
+            "rates": self.rates,
             "left_out": self.left_out,
             "against_version": self.against_version,
         }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -14,6 +15,8 @@ Callback = Callable[[int, Mapping[str, float]], None]
 
 SCORE = "dev_score"
 """The one number that ranks trials; higher is better."""
+
+AS_RECORDED = "as recorded"
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,14 @@ class TargetScores:
     """In the task's metric."""
     metrics: dict[str, float]
     """For the model's card, by their names in `metrics.json` and MLflow."""
+    versions: dict[str, dict[str, float]] = field(default_factory=dict)
+    """`AS_RECORDED` and then by condition, the task's metric and the target's rates. The stage adds it."""
+
+    @property
+    def under_conditions(self) -> dict[str, float]:
+        """The mean of each over the conditions; empty if there are none."""
+        rows = [row for name, row in self.versions.items() if name != AS_RECORDED]
+        return {measure: fmean(row[measure] for row in rows) for measure in rows[0]} if rows else {}
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,8 @@ class Evaluation:
     """Metrics that belong to no one model, such as means and baselines."""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Detail by name, in the order in which the report shows it."""
+    caveats: list[str] = field(default_factory=list)
+    """Sentences for the run's summary."""
 
     def rounded(self, digits: int) -> Evaluation:
         def short(metrics: dict[str, float]) -> dict[str, float]:

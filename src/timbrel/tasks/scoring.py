@@ -1,29 +1,42 @@
 """From audio to prediction columns. Evaluation, the gate and every way of serving come through here."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from timbrel.audio import decoding
+from timbrel.audio.profile import NO_SPEECH, SILENT, Measures, combined
 from timbrel.audio.samples import SAMPLE_RATE, cut, is_silent, require_length
-from timbrel.features.computing import compute
-from timbrel.features.extraction import extract
+from timbrel.features.computing import compute_all, under
+from timbrel.features.extraction import Extractor, channel_of, chosen_for
 from timbrel.features.feature_set import FeatureSet
-from timbrel.tasks.contract import Model
+from timbrel.features.view import PROFILE, Condition, View
+from timbrel.tasks.bundle import Bundle
 
 WINDOW_SECONDS = 15
 """Audio of two windows or more is scored window by window and averaged."""
 
 CLIPS_PER_BATCH = 2048
 
-Scores = dict[str, np.ndarray]
-"""By target, `[clips, k]`."""
+Bundles = Mapping[str, Bundle[Any]]
+"""By target."""
 
 
-def views_of(models: Mapping[str, Model]) -> list[str]:
-    return sorted({view for model in models.values() for view in model.views})
+@dataclass(frozen=True)
+class Scores:
+    by_target: dict[str, np.ndarray]
+    """`[clips, k]`"""
+    measures: list[Measures]
+
+
+def views_of(bundles: Bundles) -> list[View]:
+    return list(
+        dict.fromkeys([PROFILE, *(view for bundle in bundles.values() for view in bundle.model.views)])
+    )
 
 
 def windows(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
@@ -40,43 +53,75 @@ def windows(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     yield np.concatenate(held)
 
 
-def score_clip(models: Mapping[str, Model], samples: np.ndarray) -> Scores:
-    """One row of scores for each model, extracting each front end once."""
-    features = {view: FeatureSet.of([""], [compute(view, samples)]) for view in views_of(models)}
-    return {target: model.scores(features) for target, model in models.items()}
+def score_features(bundles: Bundles, features: Mapping[View, FeatureSet]) -> Scores:
+    by_target = {target: bundle.model.scores(features) for target, bundle in bundles.items()}
+    return Scores(by_target, [Measures(*row) for row in features[PROFILE].values.tolist()])
 
 
-def score_stream(models: Mapping[str, Model], blocks: Iterable[np.ndarray]) -> Scores:
-    """One row for a recording of any length: the mean over its windows, without the silent ones."""
+def clip_features(bundles: Bundles, samples: np.ndarray) -> dict[View, FeatureSet]:
+    return {
+        view: FeatureSet.of([""], [rows]) for view, rows in compute_all(views_of(bundles), samples).items()
+    }
+
+
+def score_stream(bundles: Bundles, blocks: Iterable[np.ndarray]) -> Scores:
+    """One row for a recording of any length: the mean over its windows, by how much each holds."""
     scored: list[Scores] = []
-    weights = []
     for window in windows(blocks):
         require_length(window)
-        silent = is_silent(window)
-        if not (silent and scored):
-            scored.append(score_clip(models, window))
-            weights.append(0 if silent else len(window))
-    heard = weights if any(weights) else None
-    return {target: np.average([row[target] for row in scored], 0, heard) for target in models}
+        if not (scored and is_silent(window)):
+            scored.append(score_features(bundles, clip_features(bundles, window)))
+    measures, by_target = [each.measures[0] for each in scored], {}
+    for target, bundle in bundles.items():
+        hears_pauses = all(view.preparation == "none" for view in bundle.model.views)
+        weights = [each.sound_seconds if hears_pauses else each.speech_seconds for each in measures]
+        rows = [each.by_target[target] for each in scored]
+        by_target[target] = np.average(rows, 0, weights if any(weights) else None)
+    return Scores(by_target, [combined(measures)])
 
 
-def decide(models: Mapping[str, Model], scores: Scores) -> dict[str, np.ndarray]:
-    decided = (model.decide(scores[target]) for target, model in models.items())
-    return {name: column for columns in decided for name, column in columns.items()}
+def decide(bundles: Bundles, scores: Scores) -> dict[str, list[Any]]:
+    """The prediction columns and `warning`. Without speech, a column has only its answer for that."""
+    columns = {}
+    for target, bundle in bundles.items():
+        decided = bundle.model.decide(scores.by_target[target])
+        for column in bundle.target.columns:
+            answers = zip(np.asarray(decided[column.name]).tolist(), scores.measures, strict=True)
+            columns[column.name] = [
+                answer if clip.speech_seconds else column.without_speech for answer, clip in answers
+            ]
+    return columns | {"warning": [_warning(bundles, clip) for clip in scores.measures]}
 
 
-def predict_clips(models: Mapping[str, Model], clips: pd.DataFrame, root: Path, cache: Path) -> pd.DataFrame:
-    """Prediction columns for manifest rows, in their order."""
+def predict_clips(
+    bundles: Bundles, clips: pd.DataFrame, extractor: Extractor, condition: Condition | None = None
+) -> pd.DataFrame:
+    """Prediction columns for manifest rows, in their order. Under a condition, for those that get it."""
+    clips = clips[chosen_for(condition, clips)]
+    views, parts = [view.under(condition) for view in views_of(bundles)], []
     is_long = clips["duration"] >= 2 * WINDOW_SECONDS
-    short, parts = clips[~is_long], []
-    for first in range(0, len(short), CLIPS_PER_BATCH):
-        batch = short.iloc[first : first + CLIPS_PER_BATCH]
-        features = {view: extract(view, batch, root, cache) for view in views_of(models)}
-        scores = {target: model.scores(features) for target, model in models.items()}
-        parts.append(pd.DataFrame(decide(models, scores), batch.index))
-    for file, segments in clips[is_long].groupby("file"):
-        samples = decoding.load(root / str(file))
-        for row, start, end in segments[["start", "end"]].itertuples():
-            scores = score_stream(models, [cut(samples, start, end)])
-            parts.append(pd.DataFrame(decide(models, scores), [row]))
-    return pd.concat(parts).loc[clips.index]
+    for first in range(0, (~is_long).sum(), CLIPS_PER_BATCH):
+        batch = clips[~is_long].iloc[first : first + CLIPS_PER_BATCH]
+        features = {view.under(None): found for view, found in extractor.features(views, batch).items()}
+        parts.append(pd.DataFrame(decide(bundles, score_features(bundles, features)), batch.index))
+    load = lru_cache(1)(decoding.load)  # the clips of one file are neighbours
+    for row, clip in clips[is_long].to_dict("index").items():
+        samples = cut(
+            load(extractor.root / clip["file"], channel=channel_of(clip)), clip["start"], clip["end"]
+        )
+        samples = under(condition, samples, extractor.sources(views)) if condition else samples
+        parts.append(pd.DataFrame(decide(bundles, score_stream(bundles, [samples])), [row]))
+    kinds = {column.name: column.kind for bundle in bundles.values() for column in bundle.target.columns}
+    return pd.concat(parts).loc[clips.index].astype(kinds)
+
+
+def _warning(bundles: Bundles, clip: Measures) -> str:
+    if not clip.speech_seconds:
+        return NO_SPEECH if clip.sound_seconds else SILENT
+    sentences = []
+    for bundle in bundles.values():
+        if profile := bundle.about.profile:
+            sentences += profile.warnings(
+                clip, any(view.preparation != "speech" for view in bundle.model.views)
+            )
+    return " ".join(dict.fromkeys(sentences))

@@ -1,26 +1,107 @@
 """A task's section of `params.yaml`, as far as all tasks share it."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, Generic, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar, get_args
 
 from pydantic import Discriminator, Field, Tag, ValidationError, model_validator
 
 from timbrel.corpus.settings import DataSettings
+from timbrel.features.view import PROFILE, Chances, Condition, Folders, Preparation, View
 from timbrel.support.settings import Settings, not_a_setting, reason_for
+
+Effect = Literal["noise", "room", "microphone", "telephone", "codec", "gain", "pauses"]
+
+COPY: Chances = (("room", 0.5), ("noise", 0.6), ("microphone", 0.45), ("telephone", 0.25), ("codec", 0.15))
+NOISY_COPY: Chances = (("noise", 1),)
+MOST_DEV_CLIPS = 1000
+SHAPE_COPIES = ("copies", "most_copies", "noise.copies", "noise.lowest_snr", "noise.highest_snr")
+
+
+class NoiseSettings(Settings):
+    folder: str | None = None
+    """A folder of noise recordings for the copies, beside the noise that Timbrel makes up."""
+    copies: int = Field(0, ge=0, le=8)
+    """More copies of each training clip, which have noise alone."""
+    lowest_snr: float = Field(5, ge=-20, le=60)
+    """The lowest signal-to-noise ratio of a copy, in decibels."""
+    highest_snr: float = Field(25, ge=-20, le=60)
+    """The highest signal-to-noise ratio of a copy, in decibels."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.lowest_snr > self.highest_snr:
+            raise ValueError(f"lowest_snr ({self.lowest_snr:g}) is above highest_snr ({self.highest_snr:g})")
+        return self
 
 
 class ModelSettings(Settings):
-    @abstractmethod
-    def views(self) -> list[str]:
-        """The feature views that training with these settings reads."""
+    preparation: Preparation = "speech"
+    """`speech` removes the offset and pauses and brings the speech to one level. `calibrated` keeps the
+    level, for audio whose level means the same in every recording. `none` reads the audio as it is."""
+    copies: int = Field(2, ge=0, le=16)
+    """Copies of each training clip, with drawn noise, rooms, microphones, telephones and codecs."""
+    most_copies: int = Field(12_000, ge=1)
+    """The most copies in all. A larger corpus is varied enough to need fewer for each clip."""
+    rooms: str | None = None
+    """A folder of room impulse responses for the copies, beside the rooms that Timbrel makes up."""
+    microphones: str | None = None
+    """A folder of microphone impulse responses for the copies, likewise."""
+    noise: NoiseSettings = NoiseSettings()
 
-    def noise_folders(self) -> list[str]:
-        """Folders of recordings, outside the corpus, that training mixes in."""
-        return []
+    @abstractmethod
+    def views(self) -> list[View]:
+        """Those that a model with these settings reads to predict."""
+
+    def training_views(self) -> list[View]:
+        """Those that it learns from."""
+        return [
+            view.under(condition)
+            for condition in (None, *self.training_conditions())
+            for view in self.views()
+        ]
+
+    def evaluation_views(self) -> list[View]:
+        """Those that its evaluation reads as recorded, such as a baseline's."""
+        return self.views()
+
+    def training_conditions(self) -> list[Condition]:
+        recipes = {f"copy {number}": self.copy_recipe(number) for number in range(self.copies)}
+        recipes |= {f"noisy copy {number}": NOISY_COPY for number in range(self.noise.copies)}
+        each, snr_range = (
+            self.most_copies // max(len(recipes), 1),
+            (self.noise.lowest_snr, self.noise.highest_snr),
+        )
+        return [
+            Condition("train", name, (recipe,), each, self.folders(), snr_range)
+            for name, recipe in recipes.items()
+        ]
+
+    def copy_recipe(self, number: int) -> Chances:
+        return COPY
+
+    def folders(self) -> Folders:
+        return Folders(self.noise.folder, self.rooms, self.microphones)
 
     def without_folders(self) -> Self:
         """For a machine that has none of them."""
-        return self
+        return self.changed({"noise.folder": None, "rooms": None, "microphones": None})
+
+
+class ScoringSettings(Settings):
+    conditions: tuple[Effect, ...] = get_args(Effect)
+    """What the search, the evaluation and the gate score under, besides the audio as recorded. `gain` is left
+    out where levels are calibrated."""
+    most_clips: int = Field(500, ge=5)
+    """The most test clips that are scored under each condition."""
+    noise: str | None = None
+    """A folder of noise recordings to test with, instead of made-up noise. The search never hears it."""
+    rooms: str | None = None
+    """A folder of room impulse responses to test with, likewise."""
+    microphones: str | None = None
+    """A folder of microphone impulse responses to test with, likewise."""
+
+    def folders(self) -> Folders:
+        return Folders(self.noise, self.rooms, self.microphones)
 
 
 class Range(Settings):
@@ -78,6 +159,7 @@ class TaskParams(Settings, Generic[Model]):
     data: DataSettings = DataSettings()
     model: Model = Field({})  # type: ignore[assignment]
     search: SearchSettings = SearchSettings()
+    scoring: ScoringSettings = ScoringSettings()
     gate: GateSettings = GateSettings()
 
     def start(self) -> Model:
@@ -85,16 +167,60 @@ class TaskParams(Settings, Generic[Model]):
         return self.model
 
     def space(self) -> dict[str, Dimension]:
-        return self.search.space
+        """Features come before the search, so a range that shapes the copies is tried at its ends."""
+        return {
+            path: _ends(each) if path in SHAPE_COPIES else each for path, each in self.search.space.items()
+        }
 
-    def views(self) -> list[str]:
-        """Every feature view that some trial may read."""
+    def variants(self) -> list[Model]:
+        """Settings that between them read every view that some trial may."""
         variants = [self.start()]
         for path, dimension in self.space().items() if self.search.trials > 1 else ():
             # One variant for each distinct set of views keeps the product of the dimensions small.
-            changed = (variant.changed({path: value}) for variant in variants for value in _ends(dimension))
-            variants = list({tuple(model.views()): model for model in [*variants, *changed]}.values())
-        return sorted({view for variant in variants for view in variant.views()})
+            changed = [variant.changed({path: value}) for variant in variants for value in _ends(dimension)]
+            variants = list(
+                {
+                    (*each.training_views(), *each.evaluation_views()): each for each in [*variants, *changed]
+                }.values()
+            )
+        return variants
+
+    def views(self, part: str) -> list[View]:
+        """What the features stage extracts for `development` or for `test`."""
+        views = [view for variant in self.variants() for view in variant.evaluation_views()]
+        if part == "development":
+            views += [PROFILE, *(view for variant in self.variants() for view in variant.training_views())]
+            if self.search.trials and (dev := self.dev_condition()):
+                views += [view.under(dev) for variant in self.variants() for view in variant.views()]
+        return list(dict.fromkeys(views))
+
+    def dev_condition(self) -> Condition | None:
+        """Each dev clip is heard once more, under one of the conditions, in its made-up form."""
+        recipes = tuple(((effect, 1.0),) for effect in self._effects())
+        return Condition("dev", "dev conditions", recipes, MOST_DEV_CLIPS) if recipes else None
+
+    def test_conditions(self) -> list[Condition]:
+        scoring = self.scoring
+        own = {
+            "noise": Folders(noise=scoring.noise),
+            "room": Folders(rooms=scoring.rooms),
+            "microphone": Folders(microphones=scoring.microphones),
+        }
+        return [
+            Condition("test", effect, (((effect, 1.0),),), scoring.most_clips, own.get(effect, Folders()))
+            for effect in self._effects()
+        ]
+
+    def training_folders(self) -> list[str]:
+        return sorted({folder for variant in self.variants() for folder in variant.folders().named()})
+
+    def _effects(self) -> list[Effect]:
+        calibrated = self.model.preparation == "calibrated"
+        return [
+            effect
+            for effect in dict.fromkeys(self.scoring.conditions)
+            if not (calibrated and effect == "gain")
+        ]
 
     @model_validator(mode="after")
     def _space_fits_the_model(self) -> Self:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from timbrel.features.view import View
 from timbrel.tasks.attributes.examples import Examples, scaled
 from timbrel.tasks.attributes.settings import PAPER, AttributeSettings
 from timbrel.tasks.dataset import Dataset
@@ -34,15 +35,15 @@ SYSTEMS = {"ridge": _ridge, "svr": _svr}
 
 
 def baseline_predictions(
-    training: Dataset, test: Dataset, front_end: str, attribute: str, systems: Sequence[str] = tuple(SYSTEMS)
+    training: Dataset, test: Dataset, view: View, attribute: str, systems: Sequence[str] = tuple(SYSTEMS)
 ) -> dict[str, np.ndarray]:
     """By system, one attribute's ratings for `test`, from all the features scaled as in the paper."""
     rated = training.where(training.clips[attribute].notna())
-    examples = Examples.of(rated, AttributeSettings(front_end=front_end, **PAPER))
-    inputs, ratings = examples.inputs.astype(np.float32), examples.clips[attribute].to_numpy()
-    blocks = np.array_split(
-        scaled(test, [front_end], examples.scaler), 1 + len(test.clips) // CLIPS_PER_BLOCK
+    examples = Examples.of(
+        rated, AttributeSettings(**PAPER | {"front_end": view.front_end, "preparation": view.preparation})
     )
+    inputs, ratings = examples.inputs.astype(np.float32), examples.clips[attribute].to_numpy()
+    blocks = np.array_split(scaled(test, [view], examples.scaler), 1 + len(test.clips) // CLIPS_PER_BLOCK)
     regressors = {system: SYSTEMS[system](inputs, ratings) for system in systems}
     return {
         system: np.concatenate([regressor(block.astype(np.float32)) for block in blocks])

@@ -95,7 +95,7 @@ def _baselines(
         sample = development.where(
             development.clips.index.isin(rated[spread_over(len(rated), BASELINE_CLIPS)])
         )
-        for system, predicted in baseline_predictions(sample, test, chosen.front_end, attribute).items():
+        for system, predicted in baseline_predictions(sample, test, chosen.view, attribute).items():
             rows += [
                 {"system": system, "attribute": attribute, "training_clips": len(sample.clips)}
                 | measures(truth, prediction)

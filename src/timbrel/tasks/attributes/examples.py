@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from timbrel.corpus.columns import RATINGS
+from timbrel.features.view import View
 from timbrel.models.functionals import TrimmedScaler, relevance
 from timbrel.tasks.attributes.settings import AttributeSettings
 from timbrel.tasks.dataset import Dataset
@@ -41,16 +42,18 @@ def speaker_groups(clips: pd.DataFrame) -> pd.Series:
     return clips["speaker"].where(clips["speaker"] != "", clips["content"])
 
 
-def scaled(dataset: Dataset, views: list[str], scaler: TrimmedScaler) -> np.ndarray:
-    """`[views x clips, features]`. Half precision is ample within ten deviations, and halves the memory."""
-    inputs = np.empty((len(views), len(dataset.clips), len(scaler.mean)), np.float16)
-    for view, part in zip(views, inputs, strict=True):
-        scaler.fill(part, *_rows(dataset, view))
-    return inputs.reshape(-1, len(scaler.mean))
+def scaled(dataset: Dataset, views: list[View], scaler: TrimmedScaler) -> np.ndarray:
+    """`[rows, features]`: each view's clips in turn. Half precision is ample, and halves the memory."""
+    parts = [_rows(dataset.where(dataset.has(view)), view) for view in views]
+    edges = np.cumsum([len(rows) for _, rows in parts])
+    inputs = np.empty((edges[-1], len(scaler.mean)), np.float16)
+    for part, (values, rows) in zip(np.split(inputs, edges[:-1]), parts, strict=True):
+        scaler.fill(part, values, rows)
+    return inputs
 
 
 def fit_scaler(dataset: Dataset, settings: AttributeSettings) -> TrimmedScaler:
-    values, rows = _rows(dataset, settings.front_end)
+    values, rows = _rows(dataset, settings.view)
     sample = spread_over(len(rows), SCALER_CLIPS)
     values, clips = values[rows[sample]], dataset.clips.iloc[sample]
     scaler = TrimmedScaler.fit(values, settings.outliers)
@@ -66,19 +69,25 @@ def fit_scaler(dataset: Dataset, settings: AttributeSettings) -> TrimmedScaler:
 class Examples:
     scaler: TrimmedScaler
     inputs: np.ndarray
-    """The clips as recorded, and then again at each other speed."""
+    """The clips as recorded, and then their copies under conditions and at other speeds."""
     clips: pd.DataFrame
+    clip_of_input: np.ndarray
+    epoch_rows: int
+    """How many inputs make an epoch. Copies under conditions vary the epochs, and do not lengthen them."""
 
     @staticmethod
     def key(settings: AttributeSettings) -> tuple[object, ...]:
         """Settings with equal keys make the same examples."""
-        return settings.front_end, settings.speed_perturbation, settings.outliers, settings.features_per_clip
+        return *settings.training_views(), settings.outliers, settings.features_per_clip
 
     @classmethod
     def of(cls, dataset: Dataset, settings: AttributeSettings) -> Self:
         dataset = in_id_order(dataset)
         scaler = fit_scaler(dataset, settings)
-        return cls(scaler, scaled(dataset, settings.views(), scaler), dataset.clips)
+        views = settings.training_views()
+        clip_of_input = np.concatenate([np.flatnonzero(dataset.has(view)) for view in views])
+        epoch_rows = len(dataset.clips) * sum(view.condition is None for view in views)
+        return cls(scaler, scaled(dataset, views, scaler), dataset.clips, clip_of_input, epoch_rows)
 
     def ratings(self, attributes: list[str]) -> np.ndarray:
         """`[inputs, attributes]`, standardised, with NaN where unrated."""
@@ -93,10 +102,10 @@ class Examples:
         return self._for_each_input(_standardised(varied.reindex(labels.index)))
 
     def _for_each_input(self, values: np.ndarray) -> np.ndarray:
-        return np.tile(values, (len(self.inputs) // len(self.clips), 1))
+        return values[self.clip_of_input]
 
 
-def _rows(dataset: Dataset, view: str) -> tuple[np.ndarray, np.ndarray]:
+def _rows(dataset: Dataset, view: View) -> tuple[np.ndarray, np.ndarray]:
     """A view's values and each clip's row in them. `Dataset.features` would copy gigabytes."""
     features = dataset.feature_sets[view]
     return features.values, features.positions(dataset.clips["id"])

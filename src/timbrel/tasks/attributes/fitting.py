@@ -57,7 +57,7 @@ class Fit:
         design = _design(settings, inputs=examples.inputs.shape[1], outputs=targets.shape[2])
         loss = partial(_loss, rating_outputs, settings.emotion_weight)
         self.training = Training(
-            design, _schedule(settings), loss, examples.inputs, targets, seeds, watch, check_every
+            design, _schedule(settings, examples), loss, examples.inputs, targets, seeds, watch, check_every
         )
 
     def __iter__(self) -> Iterator[Checkpoint]:
@@ -72,8 +72,7 @@ class Fit:
         """After the last checkpoint, one attribute's part of the stack."""
         networks = self.training.networks.take(*self._place(attribute))
         scale = self._scale(attribute, networks.predict(self.calibration_inputs)[..., 0], stretch)
-        front_end, scaler = self.settings.front_end, self.examples.scaler
-        return AttributeModel(attribute, front_end, scaler, networks, scale)
+        return AttributeModel(attribute, self.settings.view, self.examples.scaler, networks, scale)
 
     def _place(self, attribute: str) -> tuple[slice, int]:
         """The networks that predict an attribute, and which of their outputs does."""
@@ -112,10 +111,11 @@ def _design(settings: AttributeSettings, inputs: int, outputs: int) -> Design:
     )
 
 
-def _schedule(settings: AttributeSettings) -> Schedule:
+def _schedule(settings: AttributeSettings, examples: Examples) -> Schedule:
     return Schedule(
         epochs=settings.epochs,
         stop_epoch=settings.stop_epoch,
+        epoch_rows=examples.epoch_rows,
         batch_size=settings.batch_size,
         learning_rate=settings.learning_rate,
         max_norm=settings.max_norm,

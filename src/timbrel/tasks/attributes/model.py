@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from timbrel.features.feature_set import FeatureSet
+from timbrel.features.view import View
 from timbrel.models.dense import Networks
 from timbrel.models.functionals import TrimmedScaler
 from timbrel.support.errors import BundleError
@@ -33,21 +34,21 @@ STORED_SCALE = Record(RatingScale, plain("slope offset lowest highest"))
 @dataclass(frozen=True)
 class AttributeModel:
     attribute: str
-    front_end: str
+    view: View
     scaler: TrimmedScaler
     networks: Networks
     """With one output each."""
     scale: RatingScale
 
     @property
-    def views(self) -> list[str]:
-        return [self.front_end]
+    def views(self) -> list[View]:
+        return [self.view]
 
-    def scores(self, features: Mapping[str, FeatureSet]) -> np.ndarray:
-        values = features[self.front_end].values
+    def scores(self, features: Mapping[View, FeatureSet]) -> np.ndarray:
+        values = features[self.view].values
         if values.shape[1] != len(self.scaler.columns):
             raise BundleError(
-                f"The {self.attribute} model reads {len(self.scaler.columns)} features, but {self.front_end} "
+                f"The {self.attribute} model reads {len(self.scaler.columns)} features, but {self.view} "
                 f"now gives {values.shape[1]}. Restore the front end that it was trained with, or retrain."
             )
         return self.scale(self.networks.predict(self.scaler(values)).mean(0))
@@ -58,7 +59,8 @@ class AttributeModel:
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         config = {
             "attribute": self.attribute,
-            "front_end": self.front_end,
+            "front_end": self.view.front_end,
+            "preparation": self.view.preparation,
             "outliers": self.scaler.outliers,
             "design": DESIGN.write(self.networks.design),
             "scale": STORED_SCALE.write(self.scale),
@@ -72,7 +74,7 @@ class AttributeModel:
         columns, mean, gain = (weights.pop(name) for name in ("columns", "mean", "gain"))
         return cls(
             config["attribute"],
-            config["front_end"],
+            View(config["front_end"], config.get("preparation", "none")),  # format 1 prepared nothing
             TrimmedScaler(columns, mean, gain, config["outliers"]),
             Networks.from_arrays(DESIGN.read(config["design"]), weights),
             STORED_SCALE.read(config["scale"]),

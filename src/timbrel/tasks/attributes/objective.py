@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from timbrel.metrics.metric import overall
 from timbrel.metrics.scores import ccc
 from timbrel.tasks.attributes.examples import Examples, in_id_order, rated_attributes, scaled, speaker_folds
 from timbrel.tasks.attributes.fitting import Fit
@@ -29,13 +30,19 @@ class ValidationFold:
     """Those that its training clips have ratings for."""
     held_out: np.ndarray
     truth: pd.DataFrame
+    """The clip of each held-out row: first as recorded, then those that are `under_conditions`."""
 
 
 @dataclass(frozen=True)
 class Check:
     epoch: int
-    score: float
+    as_recorded: float
+    under_conditions: float | None
     stretch: float
+
+    @property
+    def score(self) -> float:
+        return overall(self.as_recorded, self.under_conditions)
 
 
 class Objective:
@@ -44,6 +51,7 @@ class Objective:
     def __init__(self, development: Dataset, seed: int) -> None:
         self.development, self.seed = in_id_order(development), seed
         self.attributes = rated_attributes(development.clips)
+        self.means = self.development.clips[self.attributes].mean()
         self._folds: dict[object, list[ValidationFold]] = {}
 
     def __call__(self, settings: AttributeSettings, callback: Callback) -> TrialResult:
@@ -54,23 +62,27 @@ class Objective:
             for fold in folds
         ]
         checks: dict[str, list[Check]] = {attribute: [] for attribute in self.attributes}
+        truth = pd.concat([fold.truth for fold in folds], ignore_index=True)
         # The folds advance together, so that each epoch has one pooled score to prune and stop on.
         for checkpoints in zip(*fits, strict=True):
             epoch = checkpoints[0].epoch
             curves = {"train_loss": float(np.mean([point.losses.mean() for point in checkpoints]))}
             predictions = [
-                pd.DataFrame(point.predictions[:, 0].T, fold.truth.index, fold.attributes)
+                pd.DataFrame(point.predictions[:, 0].T, columns=fold.attributes)
                 for point, fold in zip(checkpoints, folds, strict=True)
                 if point.predictions is not None
             ]
             if not predictions:
                 callback(epoch, curves)
                 continue
-            pooled = pd.concat(predictions).reindex(columns=self.attributes)
+            pooled = pd.concat(predictions, ignore_index=True).reindex(columns=self.attributes)
             for attribute, history in checks.items():
-                history.append(_check(epoch, self.development.clips[attribute], pooled[attribute], settings))
-            scores = {f"dev_ccc_{attribute}": history[-1].score for attribute, history in checks.items()}
-            callback(epoch, curves | scores | {SCORE: float(np.mean(list(scores.values())))})
+                history.append(
+                    _check(epoch, truth, attribute, pooled[attribute], self.means[attribute], settings)
+                )
+            latest = {attribute: history[-1] for attribute, history in checks.items()}
+            score = float(np.mean([check.score for check in latest.values()]))
+            callback(epoch, curves | _metrics(latest) | {SCORE: score})
             if all(epoch - _best(history).epoch >= settings.patience for history in checks.values()):
                 break
         return _result({attribute: _best(history) for attribute, history in checks.items()}, settings)
@@ -92,21 +104,50 @@ class Objective:
 
     def _fold(self, mask: np.ndarray, settings: AttributeSettings) -> ValidationFold:
         examples = Examples.of(self.development.where(~mask), settings)
-        held_out = scaled(self.development.where(mask), [settings.front_end], examples.scaler)
-        return ValidationFold(
-            examples, rated_attributes(examples.clips), held_out, self.development.clips[mask]
+        held_out, views = self.development.where(mask), [settings.view]
+        views += [settings.view.under(condition) for condition in held_out.conditions("dev")]
+        truth = pd.concat(
+            [
+                held_out.clips[held_out.has(view)].assign(under_conditions=bool(view.condition))
+                for view in views
+            ]
         )
+        inputs = scaled(held_out, views, examples.scaler)
+        return ValidationFold(examples, rated_attributes(examples.clips), inputs, truth)
 
 
-def _check(epoch: int, ratings: pd.Series, predicted: pd.Series, settings: AttributeSettings) -> Check:
+def _check(
+    epoch: int,
+    truth: pd.DataFrame,
+    attribute: str,
+    predicted: pd.Series,
+    mean: float,
+    settings: AttributeSettings,
+) -> Check:
     """The CCC that these predictions get once they are as widely spread as the ratings."""
-    truth, prediction = pd.concat([ratings, predicted], axis=1).dropna().to_numpy().T
-    if len(truth) < 2:
-        return Check(epoch, 0.0, settings.stretch)
+    pairs = pd.concat([truth[attribute], predicted], axis=1)
+    recorded, changed = (
+        pairs[truth["under_conditions"] == wanted].dropna().to_numpy().T for wanted in (False, True)
+    )
+    if recorded.shape[1] < 2:
+        return Check(epoch, 0.0, None, settings.stretch)
     stretch = settings.stretch
     if settings.calibrate:
-        stretch = float(np.clip(truth.std() / max(prediction.std(), 1e-9), 1, MOST_STRETCH))
-    return Check(epoch, float(ccc(truth, ratings.mean() + stretch * (prediction - ratings.mean()))), stretch)
+        stretch = float(np.clip(recorded[0].std() / max(recorded[1].std(), 1e-9), 1, MOST_STRETCH))
+
+    def score(ratings: np.ndarray, predictions: np.ndarray) -> float:
+        return float(ccc(ratings, mean + stretch * (predictions - mean)))
+
+    return Check(epoch, score(*recorded), score(*changed) if changed.shape[1] >= 2 else None, stretch)
+
+
+def _metrics(checks: dict[str, Check]) -> dict[str, float]:
+    metrics = {f"dev_ccc_{attribute}": check.as_recorded for attribute, check in checks.items()}
+    metrics["dev_ccc_mean"] = float(np.mean(list(metrics.values())))
+    for attribute, check in checks.items():
+        if check.under_conditions is not None:
+            metrics[f"dev_ccc_{attribute}_under_conditions"] = check.under_conditions
+    return metrics
 
 
 def _best(history: list[Check]) -> Check:
@@ -116,7 +157,6 @@ def _best(history: list[Check]) -> Check:
 
 def _result(best: dict[str, Check], settings: AttributeSettings) -> TrialResult:
     scores = {attribute: check.score for attribute, check in best.items()}
-    metrics = {f"dev_ccc_{attribute}": score for attribute, score in scores.items()}
     learned = {
         attribute: {
             "stop_epoch": check.epoch if check.epoch < settings.epochs else None,
@@ -124,4 +164,4 @@ def _result(best: dict[str, Check], settings: AttributeSettings) -> TrialResult:
         }
         for attribute, check in best.items()
     }
-    return TrialResult(scores, metrics | {"dev_ccc_mean": float(np.mean(list(scores.values())))}, learned)
+    return TrialResult(scores, _metrics(best), learned)

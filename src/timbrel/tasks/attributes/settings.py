@@ -1,15 +1,21 @@
 """The attribute networks: `tasks.attributes.model`."""
 
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from timbrel.features.catalogue import require_output
+from timbrel.features.view import View
 from timbrel.tasks.settings import Dimension, ModelSettings, TaskParams
 
 SPEEDS = (0.9, 1.1)
+PAPER_FRONT_END = "is13"
 
 PAPER: dict[str, Any] = {
+    "preparation": "none",
+    "copies": 0,
+    "noise": {"copies": 0},
     "outliers": "zero",
     "features_per_clip": None,
     "speed_perturbation": False,
@@ -33,7 +39,7 @@ PAPER: dict[str, Any] = {
 
 
 class AttributeSettings(ModelSettings):
-    front_end: str = "is13"
+    front_end: str = "acoustic"
     """The features that the networks read. Set it through `tasks.attributes.features`."""
     outliers: Literal["zero", "clip"] = "clip"
     """`clip` limits scaled features to 3 deviations; `zero` blanks those beyond 10, as in the paper."""
@@ -70,7 +76,7 @@ class AttributeSettings(ModelSettings):
     batch_size: int = Field(256, ge=2)
     """The most clips in a batch."""
     epochs: int = Field(40, ge=1)
-    """Passes over the training clips."""
+    """Passes over the training clips. With copies, a pass takes as many of all the versions, at random."""
     stop_epoch: int | None = Field(None, ge=1)
     """Stop after this epoch of the schedule. The search sets it where later epochs scored worse on dev."""
     seeds: int = Field(4, ge=1, le=64)
@@ -89,20 +95,27 @@ class AttributeSettings(ModelSettings):
     evaluation_folds: int | None = Field(None, ge=2, le=100)
     """Also report the chosen settings cross-validated over this many speaker folds of train and dev."""
 
-    def views(self) -> list[str]:
+    @property
+    def view(self) -> View:
+        return View(self.front_end, self.preparation)
+
+    def views(self) -> list[View]:
+        return [self.view]
+
+    def training_views(self) -> list[View]:
         speeds = SPEEDS if self.speed_perturbation else ()
-        return [self.front_end, *(f"{self.front_end}@{speed}" for speed in speeds)]
+        return [*super().training_views(), *(replace(self.view, speed=speed) for speed in speeds)]
 
 
 class AttributeParams(TaskParams[AttributeSettings]):
-    features: list[str] = Field(["is13"], min_length=1)
+    features: list[str] = Field(["acoustic", "is13"], min_length=1)
     """The front ends. Given several, the search chooses among them for each attribute."""
 
     def start(self) -> AttributeSettings:
         return self.model.changed({"front_end": self.features[0]})
 
     def space(self) -> dict[str, Dimension]:
-        return self.search.space | ({"front_end": self.features} if len(self.features) > 1 else {})
+        return super().space() | ({"front_end": self.features} if len(self.features) > 1 else {})
 
     @field_validator("features")
     @classmethod

@@ -6,10 +6,10 @@ from itertools import compress
 from typing import Self
 
 import numpy as np
+import torch
 
-from timbrel.audio.noise_bank import NoiseBank
 from timbrel.audio.spectra import could_be_speech
-from timbrel.models.fusion import Fusion, Trials
+from timbrel.models.fusion import NOBODY, Fusion, Trials
 from timbrel.models.gallery import Gallery
 from timbrel.models.open_set import ImpostorScores
 from timbrel.support.errors import TrainingError
@@ -17,18 +17,23 @@ from timbrel.support.progress import track
 from timbrel.tasks.speaker.embeddings import BaumWelchStatistics, EmbeddingExtractor, fit_backgrounds
 from timbrel.tasks.speaker.folds import (
     CROWD,
+    FEW,
     CalibrationFold,
     FoldTrials,
+    across_sessions,
     held_out_impostors,
+    held_out_merits,
     make_folds,
     try_fold,
 )
 from timbrel.tasks.speaker.settings import SpeakerSettings
 from timbrel.tasks.speaker.streams import Ubm
-from timbrel.tasks.speaker.training_set import Clips, EpochCallback, TrainingSet, relu_network
+from timbrel.tasks.speaker.training_set import EpochCallback, TrainingSet, Utterances, relu_network
 
 CLIPS_PER_BATCH = 1024
 NO_VOICE_SCORE = -30.0
+SAME_VOICE_SHARE = 0.2
+"""How far the line lies from a stranger's nearest voiceprint to a speaker's own. Turns are short, so low."""
 
 
 @dataclass(frozen=True)
@@ -38,27 +43,37 @@ class AdaptedCascade:
     gallery: Gallery
     fusion: Fusion
     impostors: ImpostorScores
+    same_voice: float | None = None
+    """The cosine of `voices` that tells held-out strangers from the enrolled. Format 1 has none."""
 
-    def scores(self, clips: Clips) -> np.ndarray:
+    def scores(self, clips: Utterances) -> np.ndarray:
         scores = []
         for first in range(0, len(clips), CLIPS_PER_BATCH):
-            statistics = BaumWelchStatistics.of(self.backgrounds, clips[first : first + CLIPS_PER_BATCH])
-            evidence, quality = (
-                self.gallery.evidence(self.extractor.embed(statistics)),
-                statistics.quality[:, 0],
+            statistics = BaumWelchStatistics.of(
+                self.backgrounds, clips.part(slice(first, first + CLIPS_PER_BATCH))
             )
-            scores.append(_gated(self.fusion.scores(evidence, quality).mean(0), quality))
+            evidence = self.gallery.evidence(self.extractor.embed(statistics))
+            scores.append(
+                _gated(self.fusion.scores(evidence, statistics.quality).mean(0), statistics.quality)
+            )
         return np.concatenate(scores)
+
+    def voices(self, clips: Utterances) -> np.ndarray:
+        """The embeddings side by side, so that their cosine weighs each stream as the fusion does."""
+        embeddings = self.extractor.embed(BaumWelchStatistics.of(self.backgrounds, clips))
+        scales = np.sqrt(self.fusion.stream_shares)
+        return np.hstack([rows.numpy() * scale for rows, scale in zip(embeddings, scales, strict=True)])
 
     def keeping(self, speakers: Sequence[int]) -> Self:
         return replace(self, gallery=self.gallery.keeping(speakers))
 
-    def adding(self, clips: Clips) -> Self:
+    def adding(self, clips: Utterances, recorded: int) -> Self:
         statistics = BaumWelchStatistics.of(self.backgrounds, clips)
-        speech = could_be_speech(statistics.quality[:, 0])
-        if not speech.any():
+        speech, is_copy = could_be_speech(statistics.quality), np.arange(len(clips)) >= recorded
+        if not speech[:recorded].any():
             raise TrainingError("These recordings hold only silence or steady noise. Enrol from speech.")
-        return replace(self, gallery=self.gallery.adding(self.extractor.embed(statistics, speech)))
+        embeddings = self.extractor.embed(statistics, speech)
+        return replace(self, gallery=self.gallery.adding(embeddings, torch.from_numpy(is_copy[speech])))
 
     def without_network(self) -> Self:
         """The weighted sum alone, to show what the network adds."""
@@ -88,58 +103,77 @@ class _Evidence:
 
 
 def fit(training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallback) -> AdaptedCascade:
-    key = settings.mixtures, settings.noise
-    statistics = training_set.cached("statistics", key, lambda: _accumulate(training_set, settings))
+    mixtures, relevance = settings.mixtures, settings.relevance
+    accumulated = training_set.cached("statistics", mixtures, lambda: _accumulate(training_set, mixtures))
     weighed = training_set.cached(
-        "evidence", (key, settings.relevance), lambda: _weigh(training_set, statistics, settings.relevance)
+        "evidence", (mixtures, relevance), lambda: _weigh(training_set, accumulated, relevance)
     )
 
     def report_gated(epoch: int, loss: float, scores: np.ndarray | None) -> None:
-        report(epoch, loss, None if scores is None else _gated(scores, statistics.dev.quality[:, 0]))
+        report(epoch, loss, None if scores is None else _gated(scores, accumulated.dev.quality))
 
-    design, rate = relu_network(settings, inputs=0, outputs=1), settings.learning_rate
-    fusion = weighed.linear.with_networks(
-        weighed.trials, design, rate, training_set.seed, weighed.dev, report_gated
-    )
-    impostors = held_out_impostors(weighed.tried, fusion, len(training_set.roster))
-    return AdaptedCascade(
-        list(statistics.training.backgrounds), weighed.extractor, weighed.gallery, fusion, impostors
-    )
+    fusion, speakers = weighed.linear, len(training_set.roster)
+    if speakers < FEW:  # a network would learn these few voices, and then accept strangers
+        report(
+            1,
+            fusion.loss(weighed.trials),
+            _gated(fusion.scores(*weighed.dev)[0], weighed.dev[1]) if weighed.dev else None,
+        )
+    else:
+        design, rate = relu_network(settings, inputs=0, outputs=1), settings.learning_rate
+        corrected = fusion.with_networks(
+            weighed.trials, design, rate, training_set.seed, weighed.dev, report_gated
+        )
+        with_network, without = (
+            held_out_merits(weighed.tried, each, speakers, settings.false_accept_rate)
+            for each in (corrected, fusion)
+        )
+        fusion = corrected if (with_network >= without).all() else fusion
+    impostors = held_out_impostors(weighed.tried, fusion, speakers)
+    backgrounds = list(accumulated.training.backgrounds)
+    same_voice = _same_voice(fusion, weighed.trials)
+    return AdaptedCascade(backgrounds, weighed.extractor, weighed.gallery, fusion, impostors, same_voice)
 
 
-def _accumulate(training_set: TrainingSet, settings: SpeakerSettings) -> _Accumulated:
-    noise, clips, seed, folds = (
-        settings.noise,
-        training_set.clips,
-        training_set.seed,
-        make_folds(training_set),
-    )
-    recorded, snr_range = training_set.noise if noise.folder else [], (noise.lowest_snr, noise.highest_snr)
-    bank = NoiseBank.make(clips, recorded, snr_range, noise.copies, seed)
-    teachers = [clips]
+def _accumulate(training_set: TrainingSet, mixtures: int) -> _Accumulated:
+    rows, folds = training_set.rows, make_folds(training_set)
+    teachers = [rows.frames]
     if len(training_set.roster) < CROWD:
-        teachers += [list(compress(clips, fold.teaching)) for fold in folds]
-    backgrounds = [
-        model for some in teachers for model in fit_backgrounds(some, settings.mixtures, bank, seed)
-    ]
-    training, *by_fold = BaumWelchStatistics.of(backgrounds, clips, bank).split(len(teachers))
+        teachers += [list(compress(rows.frames, fold.teaching[training_set.clip_of_row])) for fold in folds]
+    backgrounds = [model for some in teachers for model in fit_backgrounds(some, mixtures, training_set.seed)]
+    training, *by_fold = BaumWelchStatistics.of(backgrounds, rows).split(len(teachers))
     paired = list(zip(folds, by_fold or [training] * len(folds), strict=True))
     return _Accumulated(training, BaumWelchStatistics.of(training.backgrounds, training_set.dev), paired)
 
 
-def _weigh(training_set: TrainingSet, statistics: _Accumulated, relevance: float) -> _Evidence:
-    folds = track(statistics.folds, "speaker folds", unit="fold")
+def _weigh(training_set: TrainingSet, accumulated: _Accumulated, relevance: float) -> _Evidence:
+    folds = track(accumulated.folds, "speaker folds", unit="fold")
     tried = [try_fold(training_set, fold, statistics, relevance) for fold, statistics in folds]
-    trials = Trials.joined([part for fold in tried for part in fold.everything])
+    trials = Trials.joined([part for fold in tried for part in (*fold.targets, *fold.strangers)])
     everything = np.ones(len(training_set.clips), bool)
-    extractor = EmbeddingExtractor.fit(training_set, statistics.training, everything, relevance)
-    gallery = extractor.gallery(training_set, statistics.training, everything)
+    extractor = EmbeddingExtractor.fit(training_set, accumulated.training, everything, relevance)
+    gallery = extractor.gallery(training_set, accumulated.training, everything)
     dev = (
-        (gallery.evidence(extractor.embed(statistics.dev)), statistics.dev.quality[:, 0])
+        (gallery.evidence(extractor.embed(accumulated.dev)), accumulated.dev.quality)
         if training_set.dev
         else None
     )
-    return _Evidence(extractor, gallery, tried, trials, Fusion.linear(trials), dev)
+    # A clip's own room and microphone survive in every copy, which only adds others to them. So only a trial
+    # in another session shows what they are worth when the speaker has really moved.
+    streams = [background.stream for background in accumulated.training.backgrounds]
+    ripple = [index for index, stream in enumerate(streams) if stream.resolution == "long"]
+    steady = [index for index, stream in enumerate(streams) if stream.standardised]
+    steady += range(len(streams), len(gallery.voiceprints))  # the pretrained encoders
+    linear = Fusion.linear(trials, *(([], []) if across_sessions(training_set) else (ripple, steady)))
+    if len(training_set.roster) >= FEW:
+        linear = linear.against_rivals(trials)
+    return _Evidence(extractor, gallery, tried, trials, linear, dev)
+
+
+def _same_voice(fusion: Fusion, trials: Trials) -> float:
+    cosines, known = trials.evidence[..., :-1] @ fusion.stream_shares, trials.answers != NOBODY
+    own, nearest_other = np.median(cosines[known, 0]), np.median(cosines[~known].max(1))
+    return float(nearest_other + SAME_VOICE_SHARE * (own - nearest_other))
 
 
 def _gated(log_odds: np.ndarray, quality: np.ndarray) -> np.ndarray:

@@ -153,10 +153,10 @@ class Enrolments(Amendments):
             raise TimbrelError(f"The enrolment audio of {name!r} is not in {self.folder}. Run `dvc pull`.")
         return paths
 
-    def _features(self, model: SpeakerModel, recordings: list[Path]) -> dict[str, Any]:
-        from timbrel.features.extraction import extract_folders
+    def _features(self, model: SpeakerModel, recordings: list[Path]) -> dict[Any, Any]:
+        from timbrel.features.extraction import Extractor, clips_of
 
-        return {view: extract_folders(view, recordings, self.places.cache) for view in model.views}
+        return Extractor(Path(), self.places.cache).features(model.enrolment_views, clips_of(recordings))
 
     def _require_all_audio(self) -> None:
         """`dvc add` would drop what is absent from the pin."""
@@ -177,6 +177,7 @@ def _usable(paths: list[Path]) -> list[Path]:
     from timbrel.audio import decoding
     from timbrel.audio.finding import find_audio
     from timbrel.audio.samples import is_silent, require_length
+    from timbrel.audio.speech import find_speech
 
     recordings = find_audio(paths)
     if not recordings:
@@ -187,6 +188,8 @@ def _usable(paths: list[Path]) -> list[Path]:
             require_length(samples)
             if is_silent(samples):
                 raise AudioError("it is silent.")
+            if not find_speech(samples).found:
+                raise AudioError("no speech was found in it.")
         except AudioError as error:
             raise AudioError(f"{path}: {error} Nobody was enrolled.") from None
     return recordings

@@ -10,13 +10,13 @@ from timbrel.metrics.identification import equal_error_rate, named_at, top_k_acc
 from timbrel.support.errors import TrainingError
 from timbrel.support.progress import note
 from timbrel.tasks.dataset import Dataset
-from timbrel.tasks.results import Evaluation, TargetScores
+from timbrel.tasks.results import AS_RECORDED, Evaluation, TargetScores
 from timbrel.tasks.speaker.adapted_cascade import AdaptedCascade
 from timbrel.tasks.speaker.folds import stand_ins
 from timbrel.tasks.speaker.model import SpeakerModel
-from timbrel.tasks.speaker.settings import BASELINE_SYSTEM, TARGET, SpeakerSettings, view_of
+from timbrel.tasks.speaker.settings import BASELINE_SYSTEM, TARGET, SpeakerSettings
 from timbrel.tasks.speaker.systems import fit_identifier
-from timbrel.tasks.speaker.training_set import Identifier, TrainingSet, frames_of
+from timbrel.tasks.speaker.training_set import Identifier, TrainingSet, utterances
 
 
 def columns_of(roster: list[str], clips: pd.DataFrame) -> np.ndarray:
@@ -45,14 +45,14 @@ def emotion_metrics(clips: pd.DataFrame, correct: np.ndarray) -> dict[str, float
 
 def variants(system: str, identifier: Identifier) -> dict[str, Identifier]:
     """The system by name, and any part of it that can decide alone."""
-    if isinstance(identifier, AdaptedCascade):
+    if isinstance(identifier, AdaptedCascade) and identifier.fusion.networks:
         return {system: identifier, f"{system} without its network": identifier.without_network()}
     return {system: identifier}
 
 
 def stranger_metrics(model: SpeakerModel, test: Dataset, strangers: np.ndarray) -> dict[str, float]:
     """How `model`, which has never heard the `strangers`, treats their test clips and everyone else's."""
-    scores = model.identifier.scores(frames_of(test, model.views[0]))
+    scores = model.identifier.scores(utterances(test, model.views))
     named, is_stranger = model.decide(scores)["speaker"], test.clips["speaker"].isin(strangers).to_numpy()
     speakers, best = columns_of(model.roster, test.clips)[~is_stranger], scores[is_stranger].max(1)
     return {
@@ -70,7 +70,7 @@ def evaluate_model(
     settings: SpeakerSettings,
     seed: int,
 ) -> Evaluation:
-    clips, frames = test.clips, frames_of(test, model.views[0])
+    clips, frames = test.clips, utterances(test, model.views)
     truth, nearest = clips["speaker"].to_numpy(), predictions["nearest_speaker"].to_numpy()
     speakers, correct = columns_of(model.roster, clips), truth == nearest
     own = ranking_metrics(speakers, model.identifier.scores(frames)) | {"accuracy": float(correct.mean())}
@@ -81,27 +81,34 @@ def evaluate_model(
         for name, each in others
     }
     if model.system != BASELINE_SYSTEM:
-        training_set = TrainingSet.of(development, view_of(BASELINE_SYSTEM), seed)
-        baseline = fit_identifier(training_set, SpeakerSettings(system=BASELINE_SYSTEM))
-        scores = baseline.scores(frames_of(test, view_of(BASELINE_SYSTEM)))
+        baseline = SpeakerSettings(system=BASELINE_SYSTEM)
+        training_set = TrainingSet.of(development, baseline, seed)
+        scores = fit_identifier(training_set, baseline).scores(utterances(test, baseline.views()))
         systems[BASELINE_SYSTEM] = ranking_metrics(columns_of(training_set.roster, clips), scores)
 
-    metrics = own | emotion_metrics(clips, correct) | _among_strangers(development, test, settings, seed)
-    metrics["named_correctly"] = float((predictions["speaker"].to_numpy() == truth).mean())
+    among_strangers = _among_strangers(development, test, settings, seed)
+    metrics = own | emotion_metrics(clips, correct) | among_strangers.get(AS_RECORDED, {})
+    accepted = {version: each["false_accept_rate"] for version, each in among_strangers.items()}
+    metrics |= {
+        f"false_accept_rate_under_{name}": rate for name, rate in accepted.items() if name != AS_RECORDED
+    }
     pairs = pd.DataFrame({"speaker": truth, "predicted": nearest})
     tables = {
         "accuracy_by_emotion": accuracy_by_emotion(clips, correct),
         "confusion": pairs.groupby(["speaker", "predicted"]).size().rename("clips").reset_index(),
         "baselines": pd.DataFrame(systems).T.rename_axis("system").reset_index(),
+        "strangers": pd.DataFrame(accepted.items(), columns=["condition", "strangers_accepted"]),
     }
     named = {f"test_{name}": value for name, value in metrics.items()}
-    return Evaluation({TARGET: TargetScores(metrics["accuracy"], named)}, tables=tables)
+    return Evaluation(
+        {TARGET: TargetScores(metrics["accuracy"], named)}, tables=tables, caveats=_missed(accepted, settings)
+    )
 
 
 def _among_strangers(
     development: Dataset, test: Dataset, settings: SpeakerSettings, seed: int
-) -> dict[str, float]:
-    """The model has heard everyone, so a twin is trained without every third speaker."""
+) -> dict[str, dict[str, float]]:
+    """By condition. The model has heard everyone, so a twin is trained without every third speaker."""
     strangers = stand_ins(development.clips["speaker"])
     if test.clips["speaker"].isin(strangers).nunique() < 2:
         note(
@@ -117,4 +124,25 @@ def _among_strangers(
             f"False accepts are not measured: no model can be fitted without a third of the speakers. {error}"
         )
         return {}
-    return stranger_metrics(twin, test, strangers)
+    versions = {AS_RECORDED: test} | {
+        condition.name: test.under(condition) for condition in test.conditions("test")
+    }
+    return {
+        name: stranger_metrics(twin, version, strangers)
+        for name, version in versions.items()
+        if version.clips["speaker"].isin(strangers).nunique() == 2
+    }
+
+
+def _missed(accepted: dict[str, float], settings: SpeakerSettings) -> list[str]:
+    if not accepted:
+        return ["There are too few speakers to measure how many strangers are accepted."]
+    worst = max(accepted, key=accepted.__getitem__)
+    if accepted[worst] <= settings.false_accept_rate:
+        return []
+    where = AS_RECORDED if worst == AS_RECORDED else f"under the condition {worst}"
+    return [
+        f"{accepted[worst]:.1%} of strangers' clips were given a name {where}, against "
+        f"the {settings.false_accept_rate:.1%} asked for. More speakers make the threshold surer, and a "
+        "lower false_accept_rate makes it stricter."
+    ]

@@ -1,8 +1,8 @@
 """Out-of-fold trials for the adapted cascade: what its fusion learns from and its threshold is set on.
 
-A fold leaves some sentences and some speakers out of its fit. Those speakers are enrolled afterwards, as a
-user's would be, and everyone is tried on the sentences left out. Then the same speakers are taken off the
-roster and tried as strangers. So each clip is once a target and once a stranger.
+A fold leaves some sessions or sentences, and some speakers, out of its fit. Those speakers are enrolled
+afterwards, as a user's would be, and everyone is tried on the clips left out. Then the same speakers are
+taken off the roster and tried as strangers. So each clip is once a target and once a stranger.
 """
 
 from dataclasses import dataclass
@@ -22,9 +22,8 @@ CLIPS_TRIED = 1000
 CANDIDATES = 24
 CROWD = 40
 """A background model of fewer speakers learns each one, so a fold needs its own to have real strangers."""
-CROWD_CAUTION = 0.7
-"""The share of the asked rate that a crowd's threshold aims for: its final model accepts more strangers than
-its folds do. On a short roster the same step would cost far more names."""
+FEW = 20
+"""Under this many speakers, a fold's roster is unlike the final one, and its strangers are a handful."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +38,10 @@ class CalibrationFold:
 
 @dataclass(frozen=True)
 class FoldTrials:
-    everything: list[Trials]
-    strangers: Trials
-    """Clean clips only, so that the threshold does not rest on easy noisy ones."""
+    """Each list has the trials as recorded, and then those under each condition."""
+
+    targets: list[Trials]
+    strangers: list[Trials]
     roster_size: int
     """That the strangers were tried against."""
 
@@ -62,7 +62,7 @@ def stand_ins(speakers: pd.Series) -> np.ndarray:
 
 
 def make_folds(training_set: TrainingSet) -> list[CalibrationFold]:
-    speakers, sentence_folds = training_set.speakers, _sentence_folds(training_set)
+    speakers, sentence_folds = training_set.speakers, _clip_folds(training_set)
     by_speaker = speaker_folds(len(training_set.roster))[speakers]
     folds = []
     for fold in np.unique(by_speaker):
@@ -81,24 +81,67 @@ def try_fold(
 
     def trials(clips: np.ndarray, gallery: Gallery, roster: np.ndarray) -> list[Trials]:
         """One set for each version of the clips."""
-        rows = random.permutation(np.flatnonzero(clips))[:CLIPS_TRIED]
-        answers = np.where(np.isin(speakers[rows], roster), np.searchsorted(roster, speakers[rows]), NOBODY)
         sets = []
-        for version, quality in enumerate(statistics.quality[rows].swapaxes(0, 1)):
-            evidence = gallery.evidence(extractor.embed(statistics, rows, version))
-            sets.append(Trials(evidence, quality, answers, speakers[rows] % 2).shortlist(CANDIDATES))
+        for version in range(training_set.version_of_row.max() + 1):
+            wanted = clips[training_set.clip_of_row] & (training_set.version_of_row == version)
+            rows = random.permutation(np.flatnonzero(wanted))[:CLIPS_TRIED]
+            own = speakers[training_set.clip_of_row[rows]]
+            answers = np.where(np.isin(own, roster), np.searchsorted(roster, own), NOBODY)
+            evidence = gallery.evidence(extractor.embed(statistics, rows))
+            sets.append(Trials(evidence, statistics.quality[rows], answers, own % 2).shortlist(CANDIDATES))
         return sets
 
+    # Where there are sessions, a trial within one sitting would teach the fusion to trust the room.
+    targets = ~fold.enrolled & (_has_sessions(training_set) if across_sessions(training_set) else True)
     everyone, rest = np.arange(len(training_set.roster)), np.unique(speakers[~fold.strangers])
     as_strangers = trials(fold.strangers, gallery.keeping(rest.tolist()), rest)
-    return FoldTrials(trials(~fold.enrolled, gallery, everyone) + as_strangers, as_strangers[0], len(rest))
+    return FoldTrials(trials(targets, gallery, everyone), as_strangers, len(rest))
 
 
 def held_out_impostors(tried: list[FoldTrials], fusion: Fusion, speakers: int) -> ImpostorScores:
-    """The scores of every fold's strangers, which set the threshold."""
-    best = np.concatenate([fusion.held_out_scores(fold.strangers).max(1) for fold in tried])
-    roster_size = float(np.mean([fold.roster_size for fold in tried]))
-    return ImpostorScores.of(best, roster_size * (CROWD_CAUTION if speakers >= CROWD else 1))
+    """The scores of every fold's strangers, which set the threshold. It must hold under every condition."""
+    by_version = zip(*(fold.strangers for fold in tried), strict=True)
+    best = [
+        np.concatenate([fusion.held_out_scores(each).max(1) for each in version]) for version in by_version
+    ]
+    # On a long roster more rivals make up for more chances to be accepted. On a short one they do not.
+    roster_size = float(np.mean([fold.roster_size for fold in tried])) if speakers < FEW else speakers
+    return ImpostorScores.worst_of(best, roster_size)
+
+
+def held_out_merits(
+    tried: list[FoldTrials], fusion: Fusion, speakers: int, false_accept_rate: float
+) -> np.ndarray:
+    """Top-1 accuracy and then, as recorded and under each condition, the share named with the threshold."""
+    threshold = held_out_impostors(tried, fusion, speakers).threshold(false_accept_rate, speakers)
+    right, named = [], []
+    for version in zip(*(fold.targets for fold in tried), strict=True):
+        scores = np.concatenate([fusion.held_out_scores(each) for each in version])
+        right.append(scores.argmax(1) == np.concatenate([each.answers for each in version]))
+        named.append(np.sum(right[-1] & (scores.max(1) > threshold)) / max(len(scores), 1))
+    return np.array([np.concatenate(right).mean(), *named])
+
+
+def across_sessions(training_set: TrainingSet) -> bool:
+    """Whether most clips are tried against voiceprints from other sessions."""
+    return bool(_has_sessions(training_set).mean() >= 0.5)
+
+
+def _has_sessions(training_set: TrainingSet) -> np.ndarray:
+    """Which clips' speakers have several."""
+    return (
+        pd.Series(training_set.sessions).groupby(training_set.speakers).transform("nunique") > 1
+    ).to_numpy()
+
+
+def _clip_folds(training_set: TrainingSet) -> np.ndarray:
+    """Each clip's fold: by session for a speaker who has several, and otherwise by sentence."""
+    sessions = (
+        pd.Series(training_set.sessions).groupby(training_set.speakers).rank(method="dense").to_numpy(int)
+    )
+    # Starting at each speaker's own number fills all the folds, though a speaker may have only two sessions.
+    by_session = (sessions + training_set.speakers // FOLDS) % FOLDS
+    return np.where(_has_sessions(training_set), by_session, _sentence_folds(training_set))
 
 
 def _sentence_folds(training_set: TrainingSet) -> np.ndarray:

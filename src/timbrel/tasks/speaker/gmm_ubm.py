@@ -11,7 +11,7 @@ from torch import Tensor
 from timbrel.models import gmm
 from timbrel.support.progress import track
 from timbrel.tasks.speaker.settings import SpeakerSettings
-from timbrel.tasks.speaker.training_set import Clips, EpochCallback, TrainingSet
+from timbrel.tasks.speaker.training_set import Clips, EpochCallback, TrainingSet, Utterances
 
 EM_ITERATIONS = 20
 FRAMES_PER_MIXTURE = 2000
@@ -24,9 +24,9 @@ class GmmUbm:
     shifts: Tensor
     """`[speakers, K, D]`: each speaker's means less the background's, in deviations."""
 
-    def scores(self, clips: Clips) -> np.ndarray:
+    def scores(self, clips: Utterances) -> np.ndarray:
         """The mean log-likelihood ratio of a frame, with frames assigned to Gaussians by the background."""
-        sums = _statistics(self.background, clips)
+        sums = _statistics(self.background, clips.frames)
         offsets, counts = sums[..., :-1].flatten(1), sums[..., -1]
         ratios = offsets @ self.shifts.flatten(1).T - counts @ self.shifts.square().sum(2).T / 2
         return (ratios / counts.sum(1, keepdim=True)).numpy()
@@ -34,8 +34,10 @@ class GmmUbm:
     def keeping(self, speakers: Sequence[int]) -> Self:
         return replace(self, shifts=self.shifts[list(speakers)])
 
-    def adding(self, clips: Clips) -> Self:
-        added = _adapted(_statistics(self.background, clips).sum(0, keepdim=True), self.relevance)
+    def adding(self, clips: Utterances, recorded: int) -> Self:
+        added = _adapted(
+            _statistics(self.background, clips.frames[:recorded]).sum(0, keepdim=True), self.relevance
+        )
         return replace(self, shifts=torch.cat([self.shifts, added]))
 
 

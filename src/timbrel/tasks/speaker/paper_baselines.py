@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from timbrel.support.progress import track
 from timbrel.tasks.speaker.paper_network import Classifier, Rows, Standardiser
 from timbrel.tasks.speaker.settings import SpeakerSettings
-from timbrel.tasks.speaker.training_set import Clips, EpochCallback, TrainingSet
+from timbrel.tasks.speaker.training_set import Clips, EpochCallback, TrainingSet, Utterances
 
 SVM_PENALTY = 10.0
 
@@ -17,16 +17,16 @@ SVM_PENALTY = 10.0
 class FrameNetwork:
     classifier: Classifier
 
-    def scores(self, clips: Clips) -> np.ndarray:
-        return np.concatenate([self.classifier.scores([clip]) for clip in clips])
+    def scores(self, clips: Utterances) -> np.ndarray:
+        return np.concatenate([self.classifier.scores([clip]) for clip in clips.frames])
 
 
 @dataclass(frozen=True)
 class Perceptron:
     classifier: Classifier
 
-    def scores(self, clips: Clips) -> np.ndarray:
-        return self.classifier.scores(_pooled(clips))
+    def scores(self, clips: Utterances) -> np.ndarray:
+        return self.classifier.scores(_pooled(clips.frames))
 
 
 @dataclass(frozen=True)
@@ -39,17 +39,19 @@ class SupportVectors:
     """`[vectors, speakers]`"""
     intercepts: np.ndarray
 
-    def scores(self, clips: Clips) -> np.ndarray:
-        distances = cdist(self.scaler(_pooled(clips)), self.vectors, "sqeuclidean")
+    def scores(self, clips: Utterances) -> np.ndarray:
+        distances = cdist(self.scaler(_pooled(clips.frames)), self.vectors, "sqeuclidean")
         return np.exp(-distances / self.vectors.shape[1]) @ self.coefficients + self.intercepts
 
 
 def fit_dnn(training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallback) -> FrameNetwork:
-    return FrameNetwork(Classifier.fit(training_set, training_set.clips, training_set.dev, settings, report))
+    return FrameNetwork(
+        Classifier.fit(training_set, training_set.clips, training_set.dev.frames, settings, report)
+    )
 
 
 def fit_mlp(training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallback) -> Perceptron:
-    rows, dev = _pooled(training_set.clips), _pooled(training_set.dev)
+    rows, dev = _pooled(training_set.clips), _pooled(training_set.dev.frames)
     return Perceptron(Classifier.fit(training_set, rows, dev, settings.changed({"depth": 1}), report))
 
 

@@ -11,7 +11,7 @@ from timbrel.models.tag_convolution import TagConvolution
 from timbrel.support.progress import track
 from timbrel.tasks.speaker.paper_network import Classifier, Rows, Standardiser, labels_of, schedule_for, vote
 from timbrel.tasks.speaker.settings import SpeakerSettings
-from timbrel.tasks.speaker.training_set import Clips, EpochCallback, TrainingSet
+from timbrel.tasks.speaker.training_set import Clips, EpochCallback, TrainingSet, Utterances
 
 EM_ITERATIONS = 20
 
@@ -24,8 +24,8 @@ class Tags:
     first_tags: np.ndarray
     """Where each speaker's tags begin."""
 
-    def scores(self, clips: Clips) -> np.ndarray:
-        return np.maximum.reduceat(np.concatenate(self.likelihoods(clips)), self.first_tags, 1)
+    def scores(self, clips: Utterances) -> np.ndarray:
+        return np.maximum.reduceat(np.concatenate(self.likelihoods(clips.frames)), self.first_tags, 1)
 
     def likelihoods(self, clips: Clips, segment_frames: int | None = None) -> Rows:
         """`[segments, tags]` for each clip: a frame's mean log-likelihood, centred over the tags."""
@@ -44,8 +44,8 @@ class DenseCascade:
     segment_frames: int
     classifier: Classifier
 
-    def scores(self, clips: Clips) -> np.ndarray:
-        return self.classifier.scores(self.tags.likelihoods(clips, self.segment_frames))
+    def scores(self, clips: Utterances) -> np.ndarray:
+        return self.classifier.scores(self.tags.likelihoods(clips.frames, self.segment_frames))
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class ConvolutionalCascade:
     score_scaler: Standardiser
     network: TagConvolution
 
-    def scores(self, clips: Clips) -> np.ndarray:
-        return self.scores_given(clips, self.tags.likelihoods(clips, self.segment_frames))
+    def scores(self, clips: Utterances) -> np.ndarray:
+        return self.scores_given(clips.frames, self.tags.likelihoods(clips.frames, self.segment_frames))
 
     def scores_given(self, clips: Clips, likelihoods: Rows) -> np.ndarray:
         return vote(self.network.predict(self.segments(clips), self.score_scaler(likelihoods)), likelihoods)
@@ -121,7 +121,7 @@ def fit_convolutional(
         segments, cascade.score_scaler(rows), labels_of(training_set, rows), schedule, seed
     )
     for epoch, loss in enumerate(track(losses, "speaker network", schedule.epochs, "epoch"), 1):
-        report(epoch, loss, cascade.scores_given(training_set.dev, dev) if dev else None)
+        report(epoch, loss, cascade.scores_given(training_set.dev.frames, dev) if dev else None)
     return cascade
 
 
@@ -135,6 +135,6 @@ def _tag_scores(
         lambda: (
             tags,
             tags.likelihoods(training_set.clips, length),
-            tags.likelihoods(training_set.dev, length),
+            tags.likelihoods(training_set.dev.frames, length),
         ),
     )

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from timbrel.features.view import Condition, Folders, View
 from timbrel.models.fusion import Fusion
 from timbrel.models.gallery import Gallery
 from timbrel.models.gmm import Mixtures
 from timbrel.models.open_set import ImpostorScores
 from timbrel.models.tag_convolution import TagConvolution
 from timbrel.models.whitening import Whitening
-from timbrel.support.schema import ARRAY, JSON, ListOf, Record, plain
+from timbrel.support.schema import ARRAY, JSON, ListOf, Record, TupleOf, plain
 from timbrel.tasks.network_formats import NETWORKS, TENSOR
 from timbrel.tasks.speaker.adapted_cascade import AdaptedCascade
 from timbrel.tasks.speaker.embeddings import EmbeddingExtractor
@@ -20,18 +21,39 @@ from timbrel.tasks.speaker.settings import System
 from timbrel.tasks.speaker.streams import Stream, Ubm
 
 IMPOSTORS = Record(ImpostorScores, {"scores": ARRAY, "roster_size": JSON})
+CONDITION = Record(
+    Condition,
+    plain("purpose name most_clips")
+    | {"recipes": TupleOf(TupleOf(TupleOf(JSON))), "snr_range": TupleOf(JSON)}
+    | {"folders": Record(Folders, plain("noise rooms microphones"))},
+)
+VIEW = Record(View, plain("front_end preparation speed") | {"condition": CONDITION})
 MIXTURES = Record(Mixtures, {"weights": TENSOR, "means": TENSOR, "variances": TENSOR})
 
-STREAM = Record(Stream, plain("resolution deltas assigned_by mixtures loud_frames learns_noise"))
+STREAM = Record(
+    Stream,
+    plain("resolution floor cepstra centred standardised deltas assigned_by mixtures loud_frames")
+    | {"band": TupleOf(JSON)},
+)
 UBM = Record(Ubm, {"stream": STREAM, "mixtures": MIXTURES, "means": TENSOR, "deviations": TENSOR})
 WHITENING = Record(Whitening, {"centre": TENSOR, "directions": TENSOR})
 EXTRACTOR = Record(
     EmbeddingExtractor, {"relevance": JSON, "spaces": ListOf(WHITENING)}, renamed={"spaces": "whitenings"}
 )
-GALLERY = Record(Gallery, {"voiceprints": ListOf(TENSOR), "tags": TENSOR, "emotion_shifts": TENSOR})
+GALLERY = Record(
+    Gallery, {"voiceprints": ListOf(TENSOR), "tags": TENSOR, "emotion_shifts": TENSOR, "plain": JSON}
+)
 FUSION = Record(
     Fusion,
-    {"spread": ARRAY, "weights": ARRAY, "bias": JSON, "condition_range": ARRAY, "networks": NETWORKS},
+    {
+        "spread": ARRAY,
+        "weights": ARRAY,
+        "bias": JSON,
+        "condition_range": ARRAY,
+        "networks": NETWORKS,
+        "hidden_kinds": JSON,
+        "rival_share": JSON,
+    },
     renamed={"condition_range": "quality_range"},
 )
 ADAPTED_CASCADE = Record(
@@ -42,6 +64,7 @@ ADAPTED_CASCADE = Record(
         "gallery": GALLERY,
         "fusion": FUSION,
         "strangers": IMPOSTORS,
+        "same_voice": JSON,
     },
     renamed={"voices": "extractor", "strangers": "impostors"},
 )

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from timbrel.audio.cepstra import deltas
-from timbrel.audio.spectra import Cepstra, Resolution
+from timbrel.audio import spectra
+from timbrel.audio.cepstra import cosine_basis, deltas
+from timbrel.audio.spectra import Resolution
 from timbrel.models import gmm
 
+SHORT_CEPSTRA = 40
 EM_ITERATIONS = 10
 FRAMES_PER_MIXTURE = 500
 MOST_FRAMES = 1500
@@ -23,6 +26,16 @@ class Stream:
     """One choice of cepstra and of the GMM that models them."""
 
     resolution: Resolution
+    band: tuple[float, float] = (0, spectra.NYQUIST)
+    """The frequencies that it reads, in hertz."""
+    floor: float = spectra.DYNAMIC_RANGE / len(spectra.CENTRES)
+    """Added to each band's energy, where a frame's is 1, so that all empty bands look alike."""
+    cepstra: int | None = None
+    """How many it keeps. By default, 40 of the short window's or all of the long one's."""
+    centred: int = 0
+    """How many of the leading cepstra lose their mean over the clip. The first is its level."""
+    standardised: bool = False
+    """Whether all lose their mean and deviation over the clip, and with them the channel's colour."""
     deltas: int
     """How many of the leading cepstra bring their slopes."""
     assigned_by: int
@@ -30,14 +43,37 @@ class Stream:
     mixtures: int
     loud_frames: bool = False
     """Whether frames count by their loudness, which leaves out those that noise fills."""
-    learns_noise: bool = True
-    """Whether noisy copies count as a speaker's variation. It helps in noise, at a small cost without."""
 
-    def frames(self, clip: Cepstra) -> Tensor:
-        static = clip[self.resolution]
+    def frames(self, power: np.ndarray) -> Tensor:
+        """From a clip's `spectra.energies`."""
+        logs = np.log(power[:, self._columns] + np.float32(self.floor))
+        bands = logs.shape[1]
+        static = logs @ cosine_basis(
+            bands, self.cepstra or (SHORT_CEPSTRA if self.resolution == "short" else bands)
+        )
+        static[:, : self.centred] -= static[:, : self.centred].mean(0)
+        if self.standardised:
+            static = (static - static.mean(0)) / (static.std(0) + np.float32(1e-3))
         return torch.from_numpy(
             np.hstack([static, deltas(static[:, : self.deltas])]) if self.deltas else static
         )
+
+    @cached_property
+    def _columns(self) -> slice:
+        own = np.arange(len(spectra.CENTRES))[spectra.COLUMNS[self.resolution]]
+        within = own[(spectra.CENTRES[own] >= self.band[0]) & (spectra.CENTRES[own] <= self.band[1])]
+        return slice(within[0], within[-1] + 1)
+
+
+def streams(mixtures: int) -> list[Stream]:
+    """Three for the voice, of which the first holds the emotion tags, and one for the spectrum's ripple."""
+    voice = partial(Stream, resolution="short", floor=1e-7, assigned_by=20, mixtures=mixtures)
+    return [
+        voice(cepstra=60, deltas=30),
+        voice(cepstra=40, deltas=20, standardised=True),
+        voice(band=(300, 3400), cepstra=30, deltas=20, centred=1, assigned_by=14),
+        Stream(resolution="long", floor=2e-8, deltas=0, assigned_by=12, mixtures=4, loud_frames=True),
+    ]
 
 
 @dataclass(frozen=True)
@@ -51,7 +87,7 @@ class Ubm:
     deviations: Tensor
 
     @classmethod
-    def fit(cls, stream: Stream, clips: Sequence[Cepstra], seed: int) -> Self:
+    def fit(cls, stream: Stream, clips: Sequence[np.ndarray], seed: int) -> Self:
         frames = torch.cat([stream.frames(clip) for clip in clips])
         frames = frames[:: max(1, len(frames) // (FRAMES_PER_MIXTURE * max(stream.mixtures, 16)))]
         leading = [frames[:, : stream.assigned_by]]
@@ -61,9 +97,8 @@ class Ubm:
         variances = (squares - means**2).clamp(min=1e-6) + gmm.ADDED_VARIANCE * frames.var(0, correction=0)
         return cls(stream, mixtures, means, variances.sqrt())
 
-    def statistics(self, clip: Cepstra) -> Tensor:
+    def statistics(self, frames: Tensor) -> Tensor:
         """`[K, columns + 1]`: the clip's summed offsets from each Gaussian, in deviations, and its count."""
-        frames = self.stream.frames(clip)
         weights = frames.new_ones(len(frames))
         if self.stream.loud_frames:
             level = frames[:, 0] - frames[:, 0].mean()

@@ -1,14 +1,15 @@
 """The identification systems by name, and how any of them is fitted and calibrated."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from timbrel.models.open_set import ImpostorScores
 from timbrel.support.errors import TrainingError
 from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.speaker import adapted_cascade, gmm_ubm, paper_baselines, paper_cascades
 from timbrel.tasks.speaker.folds import stand_ins
-from timbrel.tasks.speaker.settings import SpeakerSettings, System, view_of
-from timbrel.tasks.speaker.training_set import EpochCallback, Identifier, TrainingSet, frames_of, no_report
+from timbrel.tasks.speaker.settings import SpeakerSettings, System
+from timbrel.tasks.speaker.training_set import EpochCallback, Identifier, TrainingSet, no_report, utterances
 
 SYSTEMS: dict[System, Callable[[TrainingSet, SpeakerSettings, EpochCallback], Identifier]] = {
     "adapted-cascade": adapted_cascade.fit,
@@ -34,14 +35,13 @@ def impostors_for(
     """Out-of-fold scores of strangers: the cascade's own, or those of a refit without some speakers."""
     if isinstance(identifier, adapted_cascade.AdaptedCascade):
         return identifier.impostors
-    absent, view = data.clips["speaker"].isin(stand_ins(data.clips["speaker"])), view_of(settings.system)
+    absent = data.clips["speaker"].isin(stand_ins(data.clips["speaker"]))
     if not absent.any():
         raise TrainingError(
             f"System {settings.system} needs three or more speakers, so that one can stand for strangers. "
             "Add a speaker, or use adapted-cascade."
         )
-    training_set = TrainingSet.of(data.where(~absent), view, seed)
-    scores = fit_identifier(training_set, settings).scores(
-        frames_of(data, view, data.clips[absent].sort_values("id"))
-    )
-    return ImpostorScores.of(scores.max(1), len(training_set.roster))
+    training_set = TrainingSet.of(data.where(~absent), settings, seed)
+    strangers = utterances(replace(data, clips=data.clips[absent].sort_values("id")), settings.views())
+    scores = fit_identifier(training_set, settings).scores(strangers)
+    return ImpostorScores.worst_of([scores.max(1)], len(training_set.roster))

@@ -12,7 +12,7 @@ from timbrel.corpus.requirements import Requirements
 from timbrel.metrics.metric import ACCURACY
 from timbrel.support.errors import Wording
 from timbrel.tasks.amendments import Places
-from timbrel.tasks.contract import Column, Target, Task
+from timbrel.tasks.contract import Column, Rate, Target, Task
 from timbrel.tasks.exhibits import Bars, Confusions, Exhibits, Figure
 from timbrel.tasks.results import Callback, Evaluation, TrialResult
 from timbrel.tasks.speaker.enrolment import Enrolments
@@ -34,6 +34,10 @@ COLUMNS = (
     Column("nearest_speaker", str),
     Column("speaker_score", float),
 )
+RATES = (
+    Rate("named correctly", "speaker", lambda truth, named: named == truth),
+    Rate("named wrongly", "speaker", lambda truth, named: (named != truth) & (named != UNKNOWN_SPEAKER)),
+)
 CONFUSIONS_LISTED = 10
 
 
@@ -41,9 +45,9 @@ class SpeakerTask(Task[SpeakerSettings, "SpeakerModel"]):
     def objective(
         self, development: Dataset, seed: int
     ) -> Callable[[SpeakerSettings, Callback], TrialResult]:
-        from timbrel.tasks.speaker.objective import objective
+        from timbrel.tasks.speaker.objective import Objective
 
-        return objective(development, seed)
+        return Objective(development, seed)
 
     def train(
         self, development: Dataset, settings: Mapping[str, SpeakerSettings], seed: int, callback: Callback
@@ -105,7 +109,11 @@ class SpeakerTask(Task[SpeakerSettings, "SpeakerModel"]):
 SPEAKER = SpeakerTask(
     params=SpeakerParams,
     requirements=Requirements("speaker", labels=("speaker",), holds_out="sentences"),
-    targets=(Target(TARGET, label="speaker", columns=COLUMNS, judged="nearest_speaker", marks_turns=True),),
+    targets=(
+        Target(
+            TARGET, label="speaker", columns=COLUMNS, judged="nearest_speaker", marks_turns=True, rates=RATES
+        ),
+    ),
     metric=ACCURACY,
     resampled="speaker",
     limits=LIMITS,

@@ -1,12 +1,14 @@
 """What every identification system is fitted from, and what it offers in return."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
+from timbrel.features.feature_set import FeatureSet
+from timbrel.features.view import View
 from timbrel.models.dense import Design
 from timbrel.support.errors import TrainingError
 from timbrel.tasks.dataset import Dataset
@@ -23,8 +25,36 @@ EpochCallback = Callable[[int, float, np.ndarray | None], None]
 RESULTS_KEPT = 3
 
 
+@dataclass(frozen=True)
+class Utterances:
+    """Clips as a system reads them."""
+
+    frames: Clips
+    encodings: Sequence[np.ndarray] = ()
+    """`[clips, size]` from each pretrained encoder."""
+
+    @classmethod
+    def of(cls, features: Sequence[FeatureSet], ids: Iterable[str] | None = None) -> Self:
+        """From the views of `SpeakerSettings.views`, without copying gigabytes of frames."""
+        wanted = None if ids is None else list(ids)
+        rows = [np.arange(len(each)) if wanted is None else each.positions(wanted) for each in features]
+        encodings = [each.values[own] for each, own in zip(features[1:], rows[1:], strict=True)]
+        return cls([features[0][row] for row in rows[0].tolist()], encodings)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        encodings = zip(*(part.encodings for part in parts if len(part)), strict=True)
+        return cls([clip for part in parts for clip in part.frames], list(map(np.concatenate, encodings)))
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def part(self, rows: slice) -> Self:
+        return type(self)(self.frames[rows], [values[rows] for values in self.encodings])
+
+
 class Identifier(Protocol):
-    def scores(self, clips: Clips) -> np.ndarray:
+    def scores(self, clips: Utterances) -> np.ndarray:
         """`[clips, speakers]`; higher is likelier."""
 
 
@@ -34,36 +64,55 @@ class Enrolling(Identifier, Protocol):
 
     def keeping(self, speakers: Sequence[int]) -> Self: ...
 
-    def adding(self, clips: Clips) -> Self:
-        """With one more speaker, last."""
+    def adding(self, clips: Utterances, recorded: int) -> Self:
+        """With one more speaker, last. The clips after the first `recorded` are copies under conditions."""
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Training clips in one view, with their labels numbered from 0, and what fits on them can share."""
+    """Training clips, with their labels numbered from 0, and what fits on them can share."""
 
     roster: list[str]
-    clips: Clips
     speakers: np.ndarray
     emotions: np.ndarray
     sentences: np.ndarray
-    noise: Clips
-    dev: Clips
+    sessions: np.ndarray
+    rows: Utterances
+    """The clips as recorded, and then their copies under each condition."""
+    clip_of_row: np.ndarray
+    version_of_row: np.ndarray
+    """0 as recorded, and then a number for each condition."""
+    dev: Utterances
     """Scored for learning curves, and never learned from."""
     seed: int
     _results: dict[str, dict[Hashable, Any]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, data: Dataset, view: str, seed: int, dev: Clips = ()) -> Self:
-        rows = data.clips.sort_values("id")
-        speakers, roster = pd.factorize(rows["speaker"], sort=True)
+    def of(cls, data: Dataset, settings: SpeakerSettings, seed: int, dev: Utterances | None = None) -> Self:
+        data = replace(data, clips=data.clips.sort_values("id", ignore_index=True))
+        speakers, roster = pd.factorize(data.clips["speaker"], sort=True)
         if len(roster) < 2:
             raise TrainingError(
                 f"Training needs clips of two or more speakers; found {list(roster)}. Add a speaker."
             )
-        emotions, sentences = (pd.factorize(rows[column], sort=True)[0] for column in ("emotion", "sentence"))
-        clips, noise = frames_of(data, view, rows), list(data.noise.get(view, []))
-        return cls(list(roster), clips, speakers, emotions, sentences, noise, dev, seed)
+        emotions, sentences, sessions = (
+            pd.factorize(data.clips[column], sort=True)[0] for column in ("emotion", "sentence", "session")
+        )
+        views, conditions = settings.views(), [None, *settings.training_conditions()]
+        present = [np.flatnonzero(data.has(views[0].under(condition))) for condition in conditions]
+        rows = Utterances.joined(
+            [utterances(data, [view.under(each) for view in views]) for each in conditions]
+        )
+        versions = np.repeat(np.arange(len(present)), list(map(len, present)))
+        labels = speakers, emotions, sentences, sessions
+        return cls(
+            list(roster), *labels, rows, np.concatenate(present), versions, dev or Utterances([]), seed
+        )
+
+    @property
+    def clips(self) -> Clips:
+        """The frames of the clips as recorded."""
+        return self.rows.frames[: len(self.speakers)]
 
     def cached(self, name: str, settings: Hashable, compute: Callable[[], Result]) -> Result:
         """A result that depends on these settings alone, kept for the next few fits that share them."""
@@ -74,10 +123,11 @@ class TrainingSet:
         return results[settings]
 
 
-def frames_of(data: Dataset, view: str, rows: pd.DataFrame | None = None) -> Clips:
-    """Like `Dataset.features`, without copying gigabytes of frames."""
-    features = data.feature_sets[view]
-    return [features[index] for index in features.positions((data.clips if rows is None else rows)["id"])]
+def utterances(data: Dataset, views: Sequence[View]) -> Utterances:
+    """Of the clips that have these views, in their order."""
+    return Utterances.of(
+        [data.feature_sets[view] for view in views], data.clips.loc[data.has(views[0]), "id"]
+    )
 
 
 def relu_network(settings: SpeakerSettings, inputs: int, outputs: int) -> Design:

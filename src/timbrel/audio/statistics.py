@@ -1,0 +1,111 @@
+"""Statistics that summarise contours over time, whatever their length."""
+
+import numpy as np
+import scipy.fft
+
+FRAMES_PER_SECOND = 100
+PERCENTILES = (1, 10, 25, 50, 75, 90, 99)
+ROUNDING = 1e-4
+LEVELS = (0.25, 0.5, 0.75)
+MODULATION_BANDS = ((0.5, 2), (2, 4), (4, 8), (8, 20))
+"""In hertz: phrases, words, syllables, and sounds within them."""
+
+NAMES = (
+    *(f"percentile {percent}" for percent in PERCENTILES),
+    *(
+        "quartile range",
+        "range",
+        "mean",
+        "deviation",
+        "skewness",
+        "kurtosis",
+        "slope",
+        "curvature",
+        "residual",
+    ),
+    *(
+        "rise time",
+        "rising slope",
+        "falling slope",
+        "peak rate",
+        "peak height",
+        "weighted mean",
+        "weighted deviation",
+    ),
+    *(f"time above {level}" for level in LEVELS),
+    *(f"modulation {low}-{high}" for low, high in MODULATION_BANDS),
+)
+
+
+def statistics(contours: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`[NAMES, contours]` of `[contours, frames]`, with three frames or more. `weights` is by frame."""
+    count, tiny = contours.shape[1], np.float32(1e-9)
+    ordered = np.sort(contours)
+    percentiles = ordered[:, np.round(np.array(PERCENTILES) / 100 * (count - 1)).astype(int)].T
+    lowest, span = percentiles[0], percentiles[-1] - percentiles[0]
+    mean = contours.mean(1)
+    centred = contours - mean[:, None]
+    squares = centred**2
+    variance = squares.mean(1)
+    deviation = np.sqrt(variance)
+    standard = centred / (deviation[:, None] + tiny)
+    standard_squares = standard**2
+
+    # Time runs from -1 to 1, so that a trend is the same in a slow utterance as in a quick one.
+    time = np.linspace(-1, 1, count, dtype=np.float32)
+    shapes = np.stack([time, time**2 - np.mean(time**2)])
+    trends = shapes @ centred.T / np.square(shapes).sum(1, keepdims=True)
+    explained = np.square(shapes).mean(1) @ trends**2
+
+    steps = np.diff(contours)
+    # Several descriptors move in steps, and rounding must not decide which way a flat stretch leans.
+    least = np.float32(ROUNDING) * np.abs(ordered[:, [0, -1]]).max(1, keepdims=True)
+    rising = steps > least
+    rises, ascent = np.count_nonzero(rising, 1), np.maximum(steps, 0).sum(1)
+    peaks = rising[:, :-1] & ~rising[:, 1:] & (centred[:, 1:-1] > least)
+    peak_count = np.count_nonzero(peaks, 1)
+    shares = (weights / weights.sum()).astype(np.float32)
+    weighted = centred @ shares
+
+    size = scipy.fft.next_fast_len(max(count, 2 * FRAMES_PER_SECOND), real=True)
+    hertz = scipy.fft.rfftfreq(size, 1 / FRAMES_PER_SECOND)
+    bands = np.array([(low <= hertz) & (hertz < high) for low, high in MODULATION_BANDS], np.float32)
+    spectrum = scipy.fft.rfft(standard, size)
+    modulation = bands @ (spectrum.real**2 + spectrum.imag**2).T * (2 / size / count)
+
+    return np.vstack(
+        [
+            percentiles,
+            percentiles[PERCENTILES.index(75)] - percentiles[PERCENTILES.index(25)],
+            span,
+            mean,
+            deviation,
+            (standard_squares * standard).mean(1),
+            np.log1p(np.square(standard_squares).mean(1)),
+            trends,
+            np.sqrt((variance - explained).clip(min=0)),
+            rises / (count - 1),
+            ascent / rises.clip(min=1),
+            (ascent - steps.sum(1)) / (count - 1 - rises).clip(min=1),
+            peak_count * (FRAMES_PER_SECOND / count),
+            (centred[:, 1:-1] * peaks).sum(1) / peak_count.clip(min=1),
+            mean + weighted,
+            np.sqrt((squares @ shares - weighted**2).clip(min=0)),
+            *(
+                np.count_nonzero(contours > (lowest + level * span)[:, None] + least, 1) / count
+                for level in LEVELS
+            ),
+            np.sqrt(modulation),
+        ],
+        dtype=np.float32,
+    )
+
+
+def correlations(contours: np.ndarray, leading: list[int]) -> np.ndarray:
+    """`[leading, contours]`: Pearson's r of some of `[contours, frames]` with all. It is 0 for a flat one."""
+    centred = contours - contours.mean(1, keepdims=True)
+    standard = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + np.float32(1e-6))
+    found = standard[leading] @ standard.T
+    # A contour's r with itself varies only by rounding, which scaling the features would magnify.
+    found[np.arange(len(leading)), leading] = 1
+    return found

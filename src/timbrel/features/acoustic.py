@@ -1,0 +1,30 @@
+"""Timbrel's own set: statistics of a voice's low-level descriptors, in NumPy alone."""
+
+from typing import Any
+
+import numpy as np
+
+from timbrel.audio import descriptors, statistics
+from timbrel.audio.cepstra import deltas
+from timbrel.audio.samples import SAMPLE_RATE
+from timbrel.features.front_end import FrontEnd
+
+FEWEST_SAMPLES = SAMPLE_RATE // 10
+LEADING = ("log energy", "pitch", "voicing", "centroid", "cepstrum 1", "cepstrum 2", "cepstrum 3")
+"""How every descriptor moves with these, such as pitch with loudness, is part of the set."""
+
+
+class Acoustic(FrontEnd):
+    """The statistics of each descriptor, smoothed over three frames, and of its delta; then correlations."""
+
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        frames = descriptors.descriptors(np.pad(samples, (0, max(0, FEWEST_SAMPLES - len(samples)))))
+        smooth, column = (frames[:-2] + frames[1:-1] + frames[2:]) / 3, descriptors.NAMES.index
+        contours = np.ascontiguousarray(np.hstack([smooth, deltas(smooth)]).T)
+        # Noise and reverberation disturb loud frames least, so two statistics weigh frames by their RMS.
+        summary = statistics.statistics(contours, smooth[:, column("rms")])
+        together = statistics.correlations(frames.T, [column(name) for name in LEADING])
+        return np.concatenate([summary.ravel(), together.ravel()])[None]
+
+    def describe(self) -> dict[str, Any]:
+        return {"descriptors": len(descriptors.NAMES), "statistics": len(statistics.NAMES)}

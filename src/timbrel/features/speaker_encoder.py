@@ -1,0 +1,97 @@
+"""Pretrained speaker encoders in ONNX that read Kaldi filter banks, as WeSpeaker's and 3D-Speaker's do."""
+
+from pathlib import Path
+from typing import Any
+
+import kaldi_native_fbank
+import numpy as np
+
+from timbrel.audio.samples import SAMPLE_RATE
+from timbrel.features.front_end import FrontEnd
+from timbrel.support.errors import MissingExtraError, SettingsError, Wording
+from timbrel.support.files import hash_file
+from timbrel.support.fingerprint import library_version
+from timbrel.support.onnx import open_session
+
+INTEGER_SCALE = 2**15
+"""Kaldi's samples are 16-bit integers. With the mean removed, the scale only moves the log's floor."""
+FEWEST_SAMPLES = SAMPLE_RATE // 2
+WINDOWS = ("povey", "hamming")
+
+
+class SpeakerEncoder(FrontEnd):
+    """`model` is a file or a Hugging Face name, with `#povey` or `#hamming` after it to choose the window."""
+
+    def __init__(self, model: str) -> None:
+        name, _, window = model.partition("#")
+        self.licence: Wording = f"Uses the pretrained speaker encoder {name}, under that model's own licence."
+        if window not in ("", *WINDOWS):
+            raise SettingsError(f"The speaker encoder {model} names no window. Use #povey or #hamming.")
+        is_file = name.lower().endswith(".onnx")
+        path = _local(name) if is_file else _from_hub(name)
+        try:
+            self._session = open_session(str(path))
+        except Exception as error:  # ONNX Runtime's errors have no common root
+            raise SettingsError(f"{path} cannot be opened as an ONNX model. Download it again.") from error
+        shapes = [each.shape for each in self._session.get_inputs()]
+        if len(shapes) != 1 or len(shapes[0]) != 3 or not isinstance(shapes[0][2], int):
+            raise SettingsError(
+                f"{name} takes {shapes}. A speaker encoder takes filter banks alone, [batch, frames, bands]."
+            )
+        # WeSpeaker trains with a Hamming window, and 3D-Speaker with Kaldi's own.
+        framework = self._session.get_modelmeta().custom_metadata_map.get("framework", "")
+        is_wespeaker = "wespeaker" in (framework + name).lower() or not is_file
+        self._options = kaldi_native_fbank.FbankOptions()
+        self._options.frame_opts.dither = 0
+        self._options.frame_opts.window_type = window or ("hamming" if is_wespeaker else "povey")
+        self._options.mel_opts.num_bins = shapes[0][2]
+        self._weights = hash_file(path)
+
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        bank = kaldi_native_fbank.OnlineFbank(self._options)
+        # A very short clip is repeated, since the network's pooling needs some frames.
+        bank.accept_waveform(
+            SAMPLE_RATE, np.resize(samples, max(len(samples), FEWEST_SAMPLES)) * INTEGER_SCALE
+        )
+        bank.input_finished()
+        frames = np.array([bank.get_frame(index) for index in range(bank.num_frames_ready)], np.float32)
+        inputs = {self._session.get_inputs()[0].name: (frames - frames.mean(0))[None]}
+        embedding = self._session.run(None, inputs)[-1].reshape(1, -1)
+        return embedding / np.linalg.norm(embedding).clip(min=1e-12)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "weights": self._weights,
+            "window": self._options.frame_opts.window_type,
+            "kaldi-native-fbank": library_version("kaldi-native-fbank"),
+        }
+
+
+def _local(name: str) -> Path:
+    """A relative path starts at the project, and a command may run in any folder below it."""
+    candidates = (folder / name for folder in (Path.cwd(), *Path.cwd().parents))
+    if found := next((path for path in candidates if path.is_file()), None):
+        return found
+    raise SettingsError(f"The speaker encoder {name} is not in {Path.cwd()} or above it. Put it there.")
+
+
+def _from_hub(name: str) -> Path:
+    if name.count("/") != 1:
+        raise SettingsError(
+            f'There is no speaker encoder "{name}". Name an .onnx file, or a Hugging Face model such as '
+            "Wespeaker/wespeaker-voxceleb-resnet34-LM."
+        )
+    try:
+        import huggingface_hub
+    except ImportError as error:
+        raise MissingExtraError(f"The speaker encoder {name}", "encoders") from error
+    try:
+        files = sorted(Path(huggingface_hub.snapshot_download(name, allow_patterns="*.onnx")).rglob("*.onnx"))
+    except (OSError, ValueError) as error:
+        raise SettingsError(
+            f"The speaker encoder {name} could not be downloaded. Check its name and the network, or "
+            f"name its .onnx file. ({str(error).splitlines()[0]})"
+        ) from error
+    if len(files) != 1:
+        raise SettingsError(f"{name} holds {len(files)} ONNX files, not one. Download one, and name it.")
+    return files[0]

@@ -1,0 +1,14 @@
+"""Opening a network in ONNX Runtime."""
+
+from typing import Any
+
+
+def open_session(path: str) -> Any:
+    """On one thread, since clips are spread over the cores. A session may be run from several at once."""
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.inter_op_num_threads = options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
