@@ -65,6 +65,7 @@ def _on_the_demo(project: Project) -> str:
     for task in project.tasks:
         model = project.task(task).model.without_folders().model_dump(mode="json", exclude_defaults=True)
         params["tasks"][task].update(corpus=DEMO, name=None, data={}, model=model, scoring={})
+        params["tasks"][task].pop("features", None)  # an encoder's file may be on the remote alone
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         create_project(folder)

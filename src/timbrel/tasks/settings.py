@@ -68,7 +68,7 @@ class ModelSettings(Settings):
         recipes = {f"copy {number}": self.copy_recipe(number) for number in range(self.copies)}
         recipes |= {f"noisy copy {number}": NOISY_COPY for number in range(self.noise.copies)}
         each, snr_range = (
-            self.most_copies // max(len(recipes), 1),
+            max(self.most_copies // max(len(recipes), 1), 1),
             (self.noise.lowest_snr, self.noise.highest_snr),
         )
         return [
