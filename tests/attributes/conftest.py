@@ -11,7 +11,9 @@ from timbrel.tasks.dataset import Dataset
 
 @pytest.fixture
 def quick():
-    return AttributeSettings(width=32, epochs=30, seeds=2, input_dropout=0.1, dropout=0.1, learning_rate=0.01)
+    return AttributeSettings(
+        copies=0, width=32, epochs=30, seeds=2, input_dropout=0.1, dropout=0.1, learning_rate=0.01
+    )
 
 
 @pytest.fixture

@@ -200,7 +200,7 @@ def test_a_trial_that_stops_improving_ends_early_and_the_final_fit_follows(devel
 
 
 def test_speed_perturbation_adds_training_rows_and_no_held_out_ones(development):
-    settings, plain = AttributeSettings(speed_perturbation=True), development.feature_sets[VIEW]
+    settings, plain = AttributeSettings(speed_perturbation=True, copies=0), development.feature_sets[VIEW]
     views = {
         VIEW: plain,
         replace(VIEW, speed=0.9): replace(plain, values=plain.values + 1),
@@ -231,7 +231,7 @@ def test_examples_of_a_large_corpus_take_less_memory_than_its_features(monkeypat
     clips = pd.DataFrame(random.random((20_000, 3)), columns=RATINGS).assign(id=ids, speaker="", emotion="")
     dataset = Dataset(clips[1:], {VIEW: FeatureSet(ids, values, np.arange(20_001))})
     tracemalloc.start()
-    Examples.of(dataset, AttributeSettings())
+    Examples.of(dataset, AttributeSettings(copies=0))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 0.7 * values.nbytes
@@ -244,7 +244,7 @@ def test_loading_the_task_imports_no_optional_heavy_library():
 
 def test_copies_stay_with_their_clip_and_a_trial_is_ranked_under_conditions_too(development, quick):
     plain, params = development.feature_sets[VIEW], AttributeParams(corpus="x")
-    some = plain.take(plain.ids[::2])
+    some, quick = plain.take(plain.ids[::2]), quick.changed({"copies": 2})
     sets = {VIEW.under(copy): some for copy in quick.training_conditions()} | {VIEW: plain}
     noise = replace(plain, values=development.feature_sets[View("egemaps", "speech")].values + 50)
     objective = ATTRIBUTES.objective(

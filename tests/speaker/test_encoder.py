@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import soxr
 from workspace import Workspace
 
 import timbrel
@@ -62,6 +63,14 @@ def test_the_encoder_tells_voices_apart_with_either_window(corpora, weights):
         cosines = embeddings @ embeddings.T
         assert min(cosines[0, 1], cosines[2, 3]) > cosines[:2, 2:].max() + 0.1
         assert np.isfinite(encoder(clips[0][:100])).all()
+
+
+def test_what_a_resampler_leaves_above_a_telephones_band_is_not_heard(corpora, weights):
+    narrow = soxr.resample(next(speech_of(corpora, "03")), SAMPLE_RATE, 8000)
+    encoder = SpeakerEncoder(str(weights))
+    clean = soxr.resample(narrow, 8000, SAMPLE_RATE)
+    rounded = np.round(clean * 2**13) / 2**13
+    assert (encoder(clean) @ encoder(rounded).T).item() > 0.97
 
 
 def test_a_hub_name_takes_the_repositorys_one_onnx_file_with_wespeakers_window(

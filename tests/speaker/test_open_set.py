@@ -38,3 +38,10 @@ def test_the_threshold_holds_under_the_worst_condition():
     quiet, by_telephone = np.linspace(0, 1, 1000), np.linspace(0.5, 1.5, 400)
     threshold = ImpostorScores.worst_of([quiet, by_telephone], 10).threshold(0.05, 10)
     assert (by_telephone > threshold).mean() == pytest.approx(0.05, abs=0.005)
+
+
+def test_raising_moves_only_a_threshold_that_is_too_low_and_keeps_the_order_of_rates():
+    impostors = ImpostorScores.worst_of([np.linspace(-10, -5, 101)], 10)
+    raised = impostors.raised_to(0, 0.05)
+    assert raised.threshold(0.5, 10) < raised.threshold(0.05, 10) == pytest.approx(0)
+    assert impostors.raised_to(-20, 0.05).threshold(0.05, 10) == impostors.threshold(0.05, 10)

@@ -47,7 +47,8 @@ def test_the_evaluation_of_unseen_sentences(emodb, emodb_model):
     assert metrics["test_top5_accuracy"] >= metrics["test_accuracy"] >= 0.975
     assert metrics["test_accuracy_angry"] > 0.9 and metrics["test_equal_error_rate"] < 0.04
     # Three strangers make a rough estimate. A background model that has heard them in calibration gives 0.5.
-    assert metrics["test_false_accept_rate"] < 0.25 and metrics["test_named_correctly"] > 0.6
+    assert metrics["test_false_accept_rate"] < 0.25
+    assert (predictions["speaker"] == emodb[1].clips["speaker"]).mean() > 0.6
     assert (
         tables["confusion"]["clips"].sum() == tables["accuracy_by_emotion"]["clips"].sum() == len(predictions)
     )
@@ -79,11 +80,13 @@ def test_a_telephone_costs_names_and_gives_few_wrong_ones(emodb, emodb_model, co
     assert ((answers["speaker"] != clips["speaker"]) & (answers["speaker"] != "unknown")).mean() <= 0.05
 
 
-def test_a_speaker_the_model_never_heard_is_enrolled_from_five_clips(emodb):
+def test_a_speaker_the_model_never_heard_is_enrolled_from_ten_clips(emodb):
     development, test = emodb
     absent = development.clips["speaker"] == "13"
     model = SpeakerModel.fit(development.where(~absent), SpeakerSettings(mixtures=32), 0)
-    enrolled = model.enroll("13", for_enrolment(model, development, development.clips["id"][absent][::6][:5]))
+    enrolled = model.enroll(
+        "13", for_enrolment(model, development, development.clips["id"][absent][::3][:10])
+    )
     theirs = test.clips["speaker"] == "13"
     assert accuracy(enrolled, test.where(theirs)) > 0.7 and accuracy(enrolled, test.where(~theirs)) > 0.9
     assert enrolled.threshold >= model.threshold

@@ -122,7 +122,7 @@ def test_an_awkward_corpus_trains(voices, settings):
     assert (np.array(training_set.roster)[scores.argmax(1)] == voices[1].clips["speaker"]).mean() > 0.4
 
 
-@pytest.mark.parametrize(("speakers", "copies"), [(2, 2), (3, 0)])
+@pytest.mark.parametrize(("speakers", "copies"), [(2, 3), (3, 0)])
 def test_a_tiny_corpus_without_emotions_trains_and_evaluates(voices, small, speakers, copies):
     def tiny(data):
         clips = data.clips[data.clips["speaker"] <= f"s0{speakers}"].groupby("speaker").head(2)

@@ -16,6 +16,9 @@ from timbrel.support.onnx import open_session
 INTEGER_SCALE = 2**15
 """Kaldi's samples are 16-bit integers. With the mean removed, the scale only moves the log's floor."""
 FEWEST_SAMPLES = SAMPLE_RATE // 2
+FLOOR = 10 ** (-45 / 10)
+"""Added to each band, as a share of the mean energy. An empty band, as above a telephone's, holds only what
+a resampler or rounding left there, which the network would hear as a voice."""
 WINDOWS = ("povey", "hamming")
 
 
@@ -55,6 +58,7 @@ class SpeakerEncoder(FrontEnd):
         )
         bank.input_finished()
         frames = np.array([bank.get_frame(index) for index in range(bank.num_frames_ready)], np.float32)
+        frames = np.logaddexp(frames, np.log(FLOOR * np.exp(frames).mean()))
         inputs = {self._session.get_inputs()[0].name: (frames - frames.mean(0))[None]}
         embedding = self._session.run(None, inputs)[-1].reshape(1, -1)
         return embedding / np.linalg.norm(embedding).clip(min=1e-12)

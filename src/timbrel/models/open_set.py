@@ -1,7 +1,7 @@
 """Telling strangers from the enrolled: the threshold that gives a false-accept rate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,6 +22,11 @@ class ImpostorScores:
         """At each rate, the highest threshold that any of these sets of best scores needs."""
         shares = np.linspace(0, 1, min(max(map(len, sets)), KEPT_SCORES))
         return cls(np.max([np.quantile(each, shares) for each in sets if len(each)], 0), float(roster_size))
+
+    def raised_to(self, lowest: float, false_accept_rate: float) -> Self:
+        """All moved up, if that is needed for the threshold at this rate to be `lowest` or more."""
+        shortfall = lowest - self.threshold(false_accept_rate, round(self.roster_size))
+        return replace(self, scores=self.scores + max(shortfall, 0))
 
     def threshold(self, false_accept_rate: float, roster_size: int) -> float:
         """Each enrolled speaker is one more chance to accept a stranger, so a longer roster asks for more."""

@@ -15,9 +15,11 @@ from timbrel.models.gallery import Gallery
 from timbrel.models.open_set import ImpostorScores
 from timbrel.support.errors import TrainingError
 from timbrel.tasks.speaker.embeddings import BaumWelchStatistics, EmbeddingExtractor
+from timbrel.tasks.speaker.settings import USUAL_FALSE_ACCEPT_RATE
 from timbrel.tasks.speaker.training_set import TrainingSet
 
 FOLDS = 3
+EVEN_ODDS = 0.0
 CLIPS_TRIED = 1000
 CANDIDATES = 24
 CROWD = 40
@@ -106,7 +108,9 @@ def held_out_impostors(tried: list[FoldTrials], fusion: Fusion, speakers: int) -
     ]
     # On a long roster more rivals make up for more chances to be accepted. On a short one they do not.
     roster_size = float(np.mean([fold.roster_size for fold in tried])) if speakers < FEW else speakers
-    return ImpostorScores.worst_of(best, roster_size)
+    # Where voices are far apart the stand-ins all score low, and one real stranger who sounds like someone
+    # enrolled would pass. So at the usual rate a name must at least be likelier than nobody.
+    return ImpostorScores.worst_of(best, roster_size).raised_to(EVEN_ODDS, USUAL_FALSE_ACCEPT_RATE)
 
 
 def held_out_merits(

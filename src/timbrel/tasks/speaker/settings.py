@@ -14,7 +14,7 @@ System = Literal["adapted-cascade", "gmm-ubm", "gmm-dnn", "gmm-cnn", "gmm", "dnn
 TARGET = "speaker"
 DEFAULT_SYSTEM: System = "adapted-cascade"
 BASELINE_SYSTEM: System = "gmm-ubm"
-
+USUAL_FALSE_ACCEPT_RATE = 0.05
 
 COPY_RECIPES: tuple[Chances, ...] = (
     (("room", 1), ("microphone", 0.6), ("noise", 0.3)),
@@ -68,7 +68,7 @@ class SpeakerSettings(ModelSettings):
     """Units in each hidden layer."""
     learning_rate: float = Field(0.001, gt=0, le=1)
     """Adam's step size for the network."""
-    false_accept_rate: float = Field(0.05, gt=0, le=1)
+    false_accept_rate: float = Field(USUAL_FALSE_ACCEPT_RATE, gt=0, le=1)
     """The share of strangers' clips that may be given an enrolled speaker's name."""
     copies: int = Field(3, ge=0, le=16)
     """Copies of each training and enrolment clip: in turn through a room, a telephone and a microphone. Only
