@@ -3,6 +3,7 @@ import pytest
 from scipy.stats import norm
 
 from timbrel.metrics.identification import equal_error_rate, named_at, top_k_accuracy
+from timbrel.models.diarisation import VoiceClusters, changes_of_voice
 from timbrel.models.open_set import ImpostorScores
 
 SCORES = np.array([[3.0, 2, 1], [3, 2, 1], [1, 2, 9], [5, 0, 0]])
@@ -45,3 +46,16 @@ def test_raising_moves_only_a_threshold_that_is_too_low_and_keeps_the_order_of_r
     raised = impostors.raised_to(0, 0.05)
     assert raised.threshold(0.5, 10) < raised.threshold(0.05, 10) == pytest.approx(0)
     assert impostors.raised_to(-20, 0.05).threshold(0.05, 10) == impostors.threshold(0.05, 10)
+
+
+def test_long_turns_of_two_alike_voices_stay_apart_though_their_means_are_close():
+    random = np.random.default_rng(0)
+    shared, first, second = np.eye(200)[:3]
+    voices = [shared + first] * 12 + [shared + second] * 9 + [shared + first] * 6
+    steps = np.array(voices) + random.normal(0, 0.12, (len(voices), 200))
+    steps /= np.linalg.norm(steps, axis=1, keepdims=True)
+    assert changes_of_voice(steps, 0.3, 2) == [12, 21]
+    clusters = VoiceClusters(0.25)
+    for turn in np.split(steps, 9):
+        clusters.add(turn.mean(0), 3)
+    assert clusters.labels() == [0, 0, 0, 0, 1, 1, 1, 0, 0]

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from workspace import ALL_TARGETS, CHECKOUT, Workspace
+from workspace import ALL_TARGETS, CHECKOUT, QUICK, Workspace
 
 pytestmark = pytest.mark.slow
 
@@ -35,6 +35,8 @@ def test_a_wheel_and_a_git_address_each_give_a_working_project(source, tmp_path)
         pip.run("pip", "install", "--constraint", CHECKOUT / "constraints.txt", origin)
         pip.run("timbrel", "init", name)
         project = Workspace(tmp_path / name, PATH=path)
+        project.set_quick()
+        project.set({f"tasks.{task}.corpus": "demo" for task in QUICK})
         assert project.repro().out.count("promoted to champion") == 4
         assert set(project.champions()) == set(ALL_TARGETS)
         assert (project.root / ".github/workflows/retrain.yml").is_file()

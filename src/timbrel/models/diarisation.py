@@ -1,7 +1,10 @@
-"""Telling voices apart without names. An embedding is of unit length, and two are alike by their cosine."""
+"""Telling voices apart without names.
+
+An embedding is of unit length. Two groups of them are as alike as their pairs' mean cosine, which is the
+product of their means. The cosine of the means would rise as the groups grew, until all were one voice.
+"""
 
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 
@@ -12,21 +15,20 @@ SHORTEST_VOICE_SECONDS = 3
 def changes_of_voice(embeddings: np.ndarray, same_voice: float, shortest: int) -> list[int]:
     """Where a new voice starts among consecutive `[steps, size]`, none lasting under `shortest` steps.
 
-    Neighbours are joined, the most alike first, for as long as some pair is one voice or too short.
+    Neighbours are joined in Ward's order, for as long as some pair is one voice or too short.
     """
-    starts, sums = list(range(len(embeddings))), list(embeddings)
-    alike = [_cosine(*pair) for pair in pairwise(sums)]
-    while alike:
-        is_short = np.diff([*starts, len(embeddings)]) < shortest
-        may_join = (np.array(alike) > same_voice) | is_short[:-1] | is_short[1:]
+    edges, sums = np.arange(len(embeddings) + 1), np.cumsum(np.pad(embeddings, ((1, 0), (0, 0))), 0)
+    products = sums.astype(float) @ sums.T
+    while len(edges) > 2:
+        sizes = np.diff(edges)
+        alike = np.diff(np.diff(products[np.ix_(edges, edges)], axis=0), axis=1) / np.outer(sizes, sizes)
+        own, neighbours = alike.diagonal(), alike.diagonal(1)
+        may_join = (neighbours > same_voice) | (np.minimum(sizes[:-1], sizes[1:]) < shortest)
         if not may_join.any():
             break
-        left = int(np.where(may_join, alike, -np.inf).argmax())
-        sums[left] = sums[left] + sums.pop(left + 1)
-        del starts[left + 1], alike[left]
-        for pair in range(max(left - 1, 0), min(left + 1, len(alike))):
-            alike[pair] = _cosine(sums[pair], sums[pair + 1])
-    return starts[1:]
+        added_variance = (own[:-1] + own[1:] - 2 * neighbours) / (1 / sizes[:-1] + 1 / sizes[1:])
+        edges = np.delete(edges, 1 + np.where(may_join, added_variance, np.inf).argmin())
+    return edges[1:-1].tolist()
 
 
 @dataclass
@@ -39,7 +41,7 @@ class VoiceClusters:
     _of_turn: list[int] = field(default_factory=list)
 
     def add(self, embedding: np.ndarray, seconds: float) -> None:
-        alike = [_cosine(embedding, total) for total in self._sums]
+        alike = [embedding @ total / length for total, length in zip(self._sums, self._seconds, strict=True)]
         if not alike or max(alike) <= self.same_voice:
             self._sums.append(np.zeros_like(embedding))
             self._seconds.append(0)
@@ -55,7 +57,8 @@ class VoiceClusters:
         """
         sums, seconds, owners = dict(enumerate(self._sums)), list(self._seconds), np.arange(len(self._sums))
         for voice in np.argsort(seconds, kind="stable").tolist():
-            alike = {other: _cosine(sums[voice], total) for other, total in sums.items() if other != voice}
+            mean = sums[voice] / seconds[voice]
+            alike = {other: mean @ total / seconds[other] for other, total in sums.items() if other != voice}
             needed = self.same_voice / (2 if seconds[voice] < SHORTEST_VOICE_SECONDS else 1)
             if alike and alike[nearest := max(alike, key=alike.__getitem__)] > needed:
                 sums[nearest] = sums[nearest] + sums.pop(voice)
@@ -64,7 +67,3 @@ class VoiceClusters:
         voices = owners[self._of_turn].tolist()
         numbers = {voice: number for number, voice in enumerate(dict.fromkeys(voices))}
         return [numbers[voice] for voice in voices]
-
-
-def _cosine(one: np.ndarray, other: np.ndarray) -> float:
-    return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-12))

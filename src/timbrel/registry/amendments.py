@@ -46,7 +46,8 @@ def brought_up_to_date(registry: Registry, version: Version) -> Version:
         return version
     stored = registry.bundle(version)
     current = amendments.applied_to(stored)
-    if current.hash == stored.hash:
+    # Another release or processor rounds a voiceprint differently, so the weights cannot be compared.
+    if _taught(current) == _taught(stored):
         return version
     return derived(registry, version, current, "brought up to date with the enrolments")
 
@@ -54,6 +55,12 @@ def brought_up_to_date(registry: Registry, version: Version) -> Version:
 def derived(registry: Registry, source: Version, bundle: Bundle[Any], change: str) -> Version:
     tags = {"commit": source.tags.get("commit", ""), "change": f"v{source.number}, {change}"}
     return registry.register(source.name, bundle, source.run_id, None, tags)
+
+
+def _taught(bundle: Bundle[Any]) -> tuple[set[str], dict[str, list[Any]]]:
+    """Whom a model knows, and from which audio."""
+    record = {name: values.tolist() for name, values in bundle.trained_on.items()}
+    return bundle.task.classes(bundle.model), record
 
 
 def _of_model(registry: Registry, name: str) -> Amendments | None:

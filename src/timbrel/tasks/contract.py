@@ -50,7 +50,7 @@ class TellsVoices(Model, Protocol):
 
     @property
     def same_voice(self) -> float:
-        """The cosine above which two embeddings are of one voice."""
+        """The mean cosine above which two groups of embeddings are of one voice."""
 
     def voices(self, features: Mapping[View, FeatureSet]) -> np.ndarray:
         """`[clips, size]` embeddings of unit length, whoever is speaking."""

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from timbrel.audio.spectra import could_be_speech
-from timbrel.models.fusion import NOBODY, Fusion, Trials
+from timbrel.models.fusion import Fusion, Trials
 from timbrel.models.gallery import Gallery
 from timbrel.models.open_set import ImpostorScores
 from timbrel.support.errors import TrainingError
@@ -32,8 +32,8 @@ from timbrel.tasks.speaker.training_set import EpochCallback, TrainingSet, Utter
 
 CLIPS_PER_BATCH = 1024
 NO_VOICE_SCORE = -30.0
-SAME_VOICE_SHARE = 0.2
-"""How far the line lies from a stranger's nearest voiceprint to a speaker's own. Turns are short, so low."""
+GMM_SAME_VOICE, ENCODER_SAME_VOICE = 0.25, 0.75
+"""How far the line lies from two people's clips to one person's. A GMM's cosines shrink in short turns."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class AdaptedCascade:
     fusion: Fusion
     impostors: ImpostorScores
     same_voice: float | None = None
-    """The cosine of `voices` that tells held-out strangers from the enrolled. Format 1 has none."""
+    """Two clips' `voices` are one above this cosine, set on held-out clips. Format 1 has none."""
 
     def scores(self, clips: Utterances) -> np.ndarray:
         scores = []
@@ -131,7 +131,7 @@ def fit(training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallb
         fusion = corrected if (with_network >= without).all() else fusion
     impostors = held_out_impostors(weighed.tried, fusion, speakers)
     backgrounds = list(accumulated.training.backgrounds)
-    same_voice = _same_voice(fusion, weighed.trials)
+    same_voice = _same_voice(fusion, weighed.tried, len(backgrounds))
     return AdaptedCascade(backgrounds, weighed.extractor, weighed.gallery, fusion, impostors, same_voice)
 
 
@@ -170,10 +170,10 @@ def _weigh(training_set: TrainingSet, accumulated: _Accumulated, relevance: floa
     return _Evidence(extractor, gallery, tried, trials, linear, dev)
 
 
-def _same_voice(fusion: Fusion, trials: Trials) -> float:
-    cosines, known = trials.evidence[..., :-1] @ fusion.stream_shares, trials.answers != NOBODY
-    own, nearest_other = np.median(cosines[known, 0]), np.median(cosines[~known].max(1))
-    return float(nearest_other + SAME_VOICE_SHARE * (own - nearest_other))
+def _same_voice(fusion: Fusion, tried: list[FoldTrials], gmm_streams: int) -> float:
+    same, different = np.mean([fold.pair_cosines for fold in tried], 0)
+    shares = np.where(np.arange(len(same)) < gmm_streams, GMM_SAME_VOICE, ENCODER_SAME_VOICE)
+    return float((different + shares * (same - different)) @ fusion.stream_shares)
 
 
 def _gated(log_odds: np.ndarray, quality: np.ndarray) -> np.ndarray:

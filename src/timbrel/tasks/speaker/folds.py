@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from timbrel.models.fusion import NOBODY, Fusion, Trials
 from timbrel.models.gallery import Gallery
@@ -46,6 +47,8 @@ class FoldTrials:
     strangers: list[Trials]
     roster_size: int
     """That the strangers were tried against."""
+    pair_cosines: np.ndarray
+    """`[2, streams]`: of a stranger's clip with another of theirs, and with someone else's."""
 
 
 def speaker_folds(count: int) -> np.ndarray:
@@ -97,7 +100,18 @@ def try_fold(
     targets = ~fold.enrolled & (_has_sessions(training_set) if across_sessions(training_set) else True)
     everyone, rest = np.arange(len(training_set.roster)), np.unique(speakers[~fold.strangers])
     as_strangers = trials(fold.strangers, gallery.keeping(rest.tolist()), rest)
-    return FoldTrials(trials(targets, gallery, everyone), as_strangers, len(rest))
+    # The turns of one recording share a channel, so pairs are of the clips as recorded.
+    recorded = np.flatnonzero(training_set.version_of_row == 0)[:: len(speakers) // CLIPS_TRIED + 1]
+    clips = training_set.clip_of_row[recorded]
+    pairs = _pair_cosines(extractor.embed(statistics, recorded), speakers[clips], fold.strangers[clips])
+    return FoldTrials(trials(targets, gallery, everyone), as_strangers, len(rest), pairs)
+
+
+def _pair_cosines(embeddings: list[Tensor], speakers: np.ndarray, is_stranger: np.ndarray) -> np.ndarray:
+    same = speakers[:, None] == speakers
+    kinds = [kind[is_stranger] for kind in (same & ~np.eye(len(same), dtype=bool), ~same)]
+    cosines = np.stack([(rows[is_stranger] @ rows.T).numpy() for rows in embeddings])
+    return np.stack([cosines[:, kind].sum(1) / max(kind.sum(), 1) for kind in kinds])
 
 
 def held_out_impostors(tried: list[FoldTrials], fusion: Fusion, speakers: int) -> ImpostorScores:
