@@ -68,10 +68,9 @@ def test_ci_retrains_on_new_recordings_and_a_pull_request_only_reports(shared, t
     share()
     runner, output, summary, _ = play("retrain", origin, tmp_path / "second")
     assert {"train@attributes", "train@speaker"} <= output.stages
-    extracting = output.text.partition("Running stage 'search")[
-        0
-    ]  # the test clips' conditions are not pushed
-    assert Output(extracting, "").extracted == len(runner.project.tasks) * len(added)
+    # Only the evaluation, after the search, hears the test clips under conditions, and those are not pushed.
+    before_the_search = Output("", output.errors.partition(" is best")[0])
+    assert before_the_search.extracted == len(runner.project.tasks) * len(added)
     assert summary.count("for the champion") == 4
     assert runner.project.split_file("speaker").read_text().startswith(split_file)
 
