@@ -200,10 +200,10 @@ def test_strangers_are_neighbours_of_the_enrolled(voices):
 def test_the_threshold_rests_on_every_fold_and_is_cautious_for_a_short_roster(speakers, rate):
     best = np.linspace(0, 1, 3000)
     zeros = np.zeros(1000, int)
-    tried = [
-        FoldTrials([], [Trials(part[:, None, None], zeros, zeros + NOBODY, zeros)], speakers * 2 // 3)
-        for part in np.split(best[::-1], 3)
+    strangers = [
+        Trials(part[:, None, None], zeros, zeros + NOBODY, zeros) for part in np.split(best[::-1], 3)
     ]
+    tried = [FoldTrials([], [trials], speakers * 2 // 3, np.zeros((2, 1))) for trials in strangers]
     fusion = Fusion(np.ones(1), np.ones(1), 0.0, np.zeros((2, 1)))
     threshold = held_out_impostors(tried, fusion, speakers).threshold(0.05, speakers)
     assert (best > threshold).mean() == pytest.approx(rate, abs=0.002)
