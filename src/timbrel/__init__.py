@@ -2,9 +2,15 @@
 
 import importlib
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["load"]
+from timbrel.support.errors import TimbrelError
+
+if TYPE_CHECKING:
+    from timbrel.serving.loading import load
+    from timbrel.serving.predictor import Predictor
+
+__all__ = ["Predictor", "TimbrelError", "load"]
 
 # No telemetry and no chatter. These libraries read their switches when they are imported.
 for _name, _value in {
@@ -23,7 +29,7 @@ for _name, _value in {
 
 
 def __getattr__(name: str) -> Any:
-    # Importing the package stays instant; `load` brings in the heavy libraries.
-    if name == "load":
-        return importlib.import_module("timbrel.serving.loading").load
+    # Importing the package stays instant; these bring in the heavy libraries.
+    if name in ("load", "Predictor"):
+        return getattr(importlib.import_module("timbrel.serving.loading"), name)
     raise AttributeError(f"module 'timbrel' has no attribute {name!r}")

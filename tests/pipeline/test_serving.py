@@ -129,7 +129,7 @@ def test_the_server_refuses_bad_uploads_with_a_reason(predictor, expected):
         answer = client.post("/predict", files={"audio": ("clip.wav", upload)})
         assert (answer.status_code, reason in answer.json()["detail"]) == (status, True), answer.text
     assert client.post("/predict", data={"audio": str(path)}).status_code == 422
-    assert client.post("/predict", content=iter([b"x"])).status_code == 411
+    assert client.post("/predict", content=path.read_bytes()).status_code == 422
 
 
 def test_a_bad_file_gets_an_error_and_the_rest_are_scored(trained, expected, tmp_path):

@@ -1,11 +1,15 @@
 """Timbrel installed, not cloned."""
 
+import io
+import re
 import shutil
 import subprocess
 import sys
 
+import httpx
+import pandas as pd
 import pytest
-from workspace import ALL_TARGETS, CHECKOUT, QUICK, Workspace
+from workspace import ALL_TARGETS, CHECKOUT, QUICK, Workspace, free_port
 
 pytestmark = pytest.mark.slow
 
@@ -58,3 +62,52 @@ def test_make_repro_works_in_a_zip_and_names_a_python_that_is_too_old(source, tm
     again = source.run("make", "repro")
     assert again.stages == set()
     assert "Installing" not in again.out
+
+
+def clean_environment(folder):
+    """A new virtual environment, used from a folder that is neither a project nor the export."""
+    subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
+    # Compiling every module of PyTorch and SciPy would take most of these tests' time.
+    options = {"PIP_CONSTRAINT": str(CHECKOUT / "constraints.txt"), "PIP_COMPILE": "false", "PYTHONPATH": ""}
+    return Workspace(folder, PATH=f"{folder / 'venv/bin'}:/usr/bin:/bin", **options)
+
+
+def from_readme(folder, language):
+    return re.search(rf"```{language}\n(.*?)```", (folder / "README.md").read_text(), re.S)[1]
+
+
+def test_an_export_installs_by_its_readme_and_predicts_offline_without_the_training_stack(trained, tmp_path):
+    export, clips = tmp_path / "elsewhere/models", sorted(trained.root.glob("corpora/own/wav/*"))[::40]
+    trained.run("timbrel", "models", "export", *trained.project.tasks, export)
+    engineer = clean_environment(tmp_path)
+    engineer.run("bash", "-c", from_readme(export, "sh").replace("DIR", "elsewhere/models"))
+    installed = {line.partition("==")[0].lower() for line in engineer.run("pip", "freeze").out.split()}
+    assert not installed & {"dvc", "mlflow", "optuna", "great_expectations", "opensmile", "matplotlib"}
+
+    # Python asks this hook before any connection or look-up of a name.
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys\nsys.addaudithook(lambda event, _: "
+        "event in ('socket.connect', 'socket.getaddrinfo') and os._exit(3))\n"
+    )
+    offline = Workspace(tmp_path, **engineer.environment | {"PYTHONPATH": str(tmp_path)})
+    there, here = (
+        pd.read_csv(io.StringIO(place.run("timbrel", "predict", *clips, *options).out))
+        for place, options in ((offline, ["--model", export]), (trained, []))
+    )
+    pd.testing.assert_frame_equal(there, here, atol=1e-4)
+    assert "only predicts" in offline.run("timbrel", "models", ok=False).errors
+
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    with engineer.serving(f"{url}/docs", "timbrel", "serve", "--model", export, "--port", port):
+        served = httpx.post(f"{url}/predict", files={"audio": clips[0].read_bytes()}, trust_env=False).json()
+    assert served["arousal"] == pytest.approx(here["arousal"][0], abs=1e-4)
+
+
+def test_an_onnx_export_runs_by_its_readme_with_only_onnx_runtime_and_numpy(trained, tmp_path):
+    trained.run("timbrel", "models", "export", "arousal", tmp_path / "DIR", "--format", "onnx")
+    clip = shutil.copy(trained.root / "corpora/own/wav/s01_t1_sad_1.wav", tmp_path / "clip.wav")
+    engineer = clean_environment(tmp_path)
+    engineer.run("bash", "-c", from_readme(tmp_path / "DIR", "sh"))
+    printed = engineer.run("python", "-c", from_readme(tmp_path / "DIR", "python")).out
+    expected = pd.read_csv(io.StringIO(trained.run("timbrel", "predict", clip).out))["arousal"][0]
+    assert float(dict(map(str.split, printed.splitlines()))["arousal"]) == pytest.approx(expected, abs=0.02)

@@ -5,6 +5,20 @@ from functools import cache
 import numpy as np
 import scipy.fft
 
+from timbrel.support.traceable import overridable
+
+
+@overridable
+def power_spectrum(frames: np.ndarray, size: int) -> np.ndarray:
+    spectrum = scipy.fft.rfft(frames, size)
+    return spectrum.real**2 + spectrum.imag**2
+
+
+@overridable
+def inverse_spectrum(spectrum: np.ndarray) -> np.ndarray:
+    """Of real values: powers give an autocorrelation, and their logs a cepstrum."""
+    return scipy.fft.irfft(spectrum)
+
 
 def mel(hertz: np.ndarray | float) -> np.ndarray:
     return 2595 * np.log10(1 + np.asarray(hertz) / 700)

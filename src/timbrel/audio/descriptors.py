@@ -5,8 +5,9 @@ from functools import cache
 import numpy as np
 import scipy.fft
 
-from timbrel.audio.cepstra import cosine_basis, mel, triangles
-from timbrel.audio.samples import SAMPLE_RATE
+from timbrel.audio.cepstra import cosine_basis, inverse_spectrum, mel, power_spectrum, triangles
+from timbrel.audio.samples import SAMPLE_RATE, framed
+from timbrel.support.traceable import arange, branch
 
 HOP = 160
 WINDOW, SIZE = 400, 512
@@ -26,6 +27,7 @@ OCTAVE_COST = 0.06
 VOICED = 0.5
 LOWEST_NOTE = 27.5
 PITCH_BIN = SAMPLE_RATE / PITCH_SIZE
+NARROW_BINS = round(PITCH_RATE / 2 / PITCH_BIN) + 1
 SHORTEST_PERIOD, LONGEST_PERIOD = PITCH_RATE // PITCH_RANGE[1], PITCH_RATE // PITCH_RANGE[0]
 HARMONICS = 6
 PEAKINESS_RANGES = ((50, 500), (500, 1000), (1000, 2000), (2000, 4000))
@@ -48,7 +50,7 @@ NAMES = (
 def descriptors(samples: np.ndarray) -> np.ndarray:
     """`[frames, NAMES]`. Frequencies are in hertz, and pitch in semitones above `LOWEST_NOTE`."""
     frames = _frames(samples, WINDOW)
-    power = _power(frames * _window(WINDOW), SIZE) / np.float32(WINDOW)
+    power = power_spectrum(frames * _window(WINDOW), SIZE) / np.float32(WINDOW)
     power += FLOOR * power.mean() + np.float32(1e-20)
     energy = power.sum(1)
     shares, bands = power / energy[:, None], power @ _mel_filters()
@@ -67,7 +69,7 @@ def descriptors(samples: np.ndarray) -> np.ndarray:
         -(shares * np.log(shares)).sum(1),
         np.linalg.norm(np.diff(loudness, axis=0, prepend=loudness[:1]), axis=1),
         np.count_nonzero(np.diff(frames > 0), 1) * (SAMPLE_RATE / WINDOW),
-        *(HERTZ[(cumulative > share).argmax(1)] for share in ROLL_OFFS),
+        *(np.take_along_axis(HERTZ, (cumulative > share).argmax(1), 0) for share in ROLL_OFFS),
         *np.log(shares @ _range_filters()).T,
         *voice,
         *_harmonics(narrow, pitch=voice[0]),
@@ -79,15 +81,18 @@ def descriptors(samples: np.ndarray) -> np.ndarray:
 def _voice(narrow: np.ndarray, rms: np.ndarray) -> list[np.ndarray]:
     """Pitch and voice quality, from the autocorrelation as in Boersma (1993)."""
     period, strength = _periods(narrow)
-    voiced = (strength > VOICED) & (rms > 0.03 * rms.max())
-    pitch, times = 12 * np.log2(PITCH_RATE / period / LOWEST_NOTE), np.arange(len(period))
-    if voiced.any():
-        # A frame nearly an octave from the clip's usual pitch is more often an error than a leap.
-        voiced &= np.abs(pitch - np.quantile(pitch[voiced], 0.5, method="nearest")) < 11
-        pitch = np.interp(times, times[voiced], pitch[voiced])
-        pitch = np.median(_neighbours(pitch, 2), 0)
-    else:
-        pitch = np.zeros(len(period))
+    periodic = (strength > VOICED) & (rms > 0.03 * rms.max())
+    found, times = 12 * np.log2(PITCH_RATE / period / LOWEST_NOTE), arange(period.size)
+
+    def near_the_usual() -> np.ndarray:
+        """A frame nearly an octave from the clip's usual pitch is more often an error than a leap."""
+        return periodic & (np.abs(found - np.quantile(found[periodic], 0.5, method="nearest")) < 11)
+
+    def contour() -> np.ndarray:
+        return np.median(_neighbours(np.interp(times, times[voiced], found[voiced]), 2), 0)
+
+    voiced = branch(periodic.any(), near_the_usual, lambda: periodic)
+    pitch = branch(voiced.any(), contour, lambda: np.zeros_like(found))
 
     def unsteadiness(values: np.ndarray) -> np.ndarray:
         around = _neighbours(values, 1)
@@ -117,18 +122,19 @@ def _periods(narrow: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     merit = np.where((at > before) & (at >= after), heights, -1) - OCTAVE_COST * np.log2(
         lags, dtype=np.float32
     )
-    best = np.arange(len(merit)), merit.argmax(1)
-    return lags[best[1]] + shifts[best], heights[best]
+    best = merit.argmax(1)
+    shift, height = (np.take_along_axis(values, best[:, None], 1)[:, 0] for values in (shifts, heights))
+    return SHORTEST_PERIOD + best + shift, height
 
 
 def _harmonics(narrow: np.ndarray, pitch: np.ndarray) -> list[np.ndarray]:
     """Breathy or pressed, by the first harmonics and how they stand out; and where the formants lie."""
     power = narrow + (FLOOR * narrow.mean() + np.float32(1e-20))
-    logs, bins = np.log(power), np.arange(power.shape[1], dtype=np.float32)
+    logs, bins = np.log(power), np.arange(NARROW_BINS, dtype=np.float32)
     fundamental = LOWEST_NOTE * 2 ** (pitch / 12) / PITCH_BIN
     places = np.rint(np.outer(fundamental, np.arange(1, HARMONICS + 1))).astype(int).clip(1, len(bins) - 2)
-    peaks = np.max([np.take_along_axis(logs, places + step, 1) for step in (-1, 0, 1)], 0).T
-    cepstrum = scipy.fft.irfft(logs)[:, SHORTEST_PERIOD : LONGEST_PERIOD + 1]
+    peaks = np.stack([np.take_along_axis(logs, places + step, 1) for step in (-1, 0, 1)]).max(0).T
+    cepstrum = inverse_spectrum(logs)[:, SHORTEST_PERIOD : LONGEST_PERIOD + 1]
     peaky, formants = (
         [slice(round(low / PITCH_BIN), round(high / PITCH_BIN)) for low, high in ranges]
         for ranges in (PEAKINESS_RANGES, FORMANT_RANGES)
@@ -145,12 +151,12 @@ def _harmonics(narrow: np.ndarray, pitch: np.ndarray) -> list[np.ndarray]:
 
 def _narrow_spectrum(frames: np.ndarray) -> np.ndarray:
     """The power up to half of `PITCH_RATE`, in bins fine enough to show the harmonics."""
-    return _power(frames * _window(PITCH_WINDOW), PITCH_SIZE)[:, : round(PITCH_RATE / 2 / PITCH_BIN) + 1]
+    return power_spectrum(frames * _window(PITCH_WINDOW), PITCH_SIZE)[:, :NARROW_BINS]
 
 
 def _autocorrelation(narrow: np.ndarray) -> np.ndarray:
     """At the lags of possible periods, and one more at each end."""
-    correlation = scipy.fft.irfft(narrow)
+    correlation = inverse_spectrum(narrow)
     return correlation[:, SHORTEST_PERIOD - 1 : LONGEST_PERIOD + 2] / (correlation[:, :1] + np.float32(1e-20))
 
 
@@ -159,20 +165,14 @@ def _window_autocorrelation() -> np.ndarray:
     return _autocorrelation(_narrow_spectrum(np.ones((1, PITCH_WINDOW), np.float32)))
 
 
-def _power(frames: np.ndarray, size: int) -> np.ndarray:
-    spectrum = scipy.fft.rfft(frames, size)
-    return spectrum.real**2 + spectrum.imag**2
-
-
 def _frames(samples: np.ndarray, length: int) -> np.ndarray:
     """Centred on every `HOP`th sample."""
-    padded = np.pad(np.asarray(samples, np.float32), length // 2)
-    return np.lib.stride_tricks.sliding_window_view(padded, length)[::HOP]
+    return framed(np.pad(samples.astype(np.float32), length // 2), length, HOP)
 
 
 def _neighbours(values: np.ndarray, reach: int) -> np.ndarray:
     """`[2 x reach + 1, frames]`, with the edge frames repeated."""
-    return values.take(np.arange(len(values)) + np.arange(-reach, reach + 1)[:, None], mode="clip")
+    return values.take(arange(values.size) + np.arange(-reach, reach + 1)[:, None], mode="clip")
 
 
 @cache

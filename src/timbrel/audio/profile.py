@@ -81,6 +81,16 @@ class Profile:
         levels = [low.level_db, high.level_db]
         return cls(low.speech_seconds, low.highest_hertz, high.clipped_share, low.contrast_db, levels)
 
+    def edges(self, hears_level: bool) -> dict[str, tuple[float, float]]:
+        """By field of `Measures`, the range that holds all but a `TAIL` of training clips at each end."""
+        quietest, loudest = self.level_range_db
+        return {
+            "speech_seconds": (self.least_speech_seconds, np.inf),
+            "highest_hertz": (self.lowest_band_hertz, np.inf),
+            "clipped_share": (-np.inf, self.most_clipped_share),
+            "contrast_db": (self.least_contrast_db, np.inf),
+        } | ({"level_db": (quietest, loudest)} if hears_level else {})
+
     def warnings(self, clip: Measures, hears_level: bool) -> list[str]:
         """A sentence for each way in which `clip` is far outside, not merely at the edge."""
         quietest, loudest = self.level_range_db

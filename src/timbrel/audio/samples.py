@@ -3,6 +3,7 @@
 import numpy as np
 
 from timbrel.support.errors import BadAudioError
+from timbrel.support.traceable import overridable
 
 SAMPLE_RATE = 16_000
 MIN_SECONDS = 0.2
@@ -14,6 +15,17 @@ def cut(samples: np.ndarray, start: float, end: float) -> np.ndarray:
     """The segment between two times in seconds; NaN means the recording's own edge."""
     first, last = (None if np.isnan(time) else round(time * SAMPLE_RATE) for time in (start, end))
     return samples[first:last]
+
+
+def at_least(samples: np.ndarray, length: int) -> np.ndarray:
+    """With zeros after them, if they are fewer."""
+    return np.pad(samples, (0, np.maximum(0, length - samples.size)))
+
+
+@overridable
+def framed(samples: np.ndarray, length: int, hop: int) -> np.ndarray:
+    """`[frames, length]`, starting at every `hop`th sample."""
+    return np.lib.stride_tricks.sliding_window_view(samples, length)[::hop]
 
 
 def is_silent(samples: np.ndarray) -> bool:

@@ -1,14 +1,15 @@
 """Finding the speech in a recording, whatever its gain, its offset and the pauses around it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import soxr
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from timbrel.audio.samples import SAMPLE_RATE, is_silent
+from timbrel.audio.samples import SAMPLE_RATE, SILENCE
 from timbrel.audio.vad import VAD_FRAME, speech_probabilities
+from timbrel.support.traceable import arange, branch, overridable, repeat, stacked
 
 FRAME = 160
 FRAMES_PER_SECOND = SAMPLE_RATE // FRAME
@@ -46,59 +47,70 @@ class Speech:
     """Of each frame."""
     kept: np.ndarray
     """Which frames are speech. Where none is `found`, the loud ones, so that features can still be made."""
-    found: bool
+    found: np.bool_
 
     @property
-    def seconds(self) -> float:
-        return self.found * float(self.kept.sum()) / FRAMES_PER_SECOND
+    def seconds(self) -> np.float64:
+        return self.found * self.kept.sum() / FRAMES_PER_SECOND
 
     @property
-    def rms(self) -> float:
-        return float(np.sqrt(self.power[self.kept].mean()))
+    def rms(self) -> np.float64:
+        return np.sqrt(self.power[self.kept].mean())
 
     def joined(self) -> np.ndarray:
         """The speech without its pauses."""
         return self.samples.reshape(-1, FRAME)[self.kept].ravel()
 
-    def windows(self, most_seconds: float) -> list[np.ndarray]:
-        """`joined`, cut between sentences and then, while a piece is too long, at its clearest pause."""
-        places, joined = np.flatnonzero(self.kept), self.joined()
-        left_out = np.diff(places, prepend=places[0]) - 1
+    def window_edges(self, most_seconds: float) -> np.ndarray:
+        """Cuts in `joined`: between sentences, and then at the clearest pause of any piece too long."""
+        places = np.flatnonzero(self.kept)
+        left_out = np.diff(places, prepend=places[:1]) - 1
         quietness = -np.log(
             moving_average(self.power, 2 * MARGIN + 1)[places].clip(min=0) / self.rms**2 + 1e-6
         )
         clarity = np.where(left_out > 0, 100 + left_out, quietness)
 
-        def cuts(first: int, last: int) -> list[int]:
-            if last - first < 2 * SHORTEST_WINDOW + 1:
-                return []
+        def best_cut(first: int, last: int) -> np.ndarray:
             best = (
-                first
-                + SHORTEST_WINDOW
-                + int(clarity[first + SHORTEST_WINDOW : last - SHORTEST_WINDOW].argmax())
+                first + SHORTEST_WINDOW + clarity[first + SHORTEST_WINDOW : last - SHORTEST_WINDOW].argmax()
             )
-            if left_out[best] < SENTENCE_PAUSE and last - first <= most_seconds * FRAMES_PER_SECOND:
-                return []
-            return [*cuts(first, best), best, *cuts(best, last)]
+            needed = (left_out[best] >= SENTENCE_PAUSE) | (last - first > most_seconds * FRAMES_PER_SECOND)
+            return np.where(needed, best, last)
 
-        edges = [0, *cuts(0, len(places)), len(places)]
-        return [joined[first * FRAME : last * FRAME] for first, last in pairwise(edges)]
+        def cut_or_pass(edges: np.ndarray, piece: int) -> tuple[np.ndarray, int]:
+            first, last = edges[piece], edges[piece + 1]
+            cut = branch(last - first > 2 * SHORTEST_WINDOW, lambda: best_cut(first, last), lambda: last)
+            return np.unique(np.append(edges, cut)), piece + (cut == last)
+
+        edges, _ = repeat(
+            lambda edges, piece: piece < edges.size - 1, cut_or_pass, np.append(0, places.size), 0
+        )
+        return edges * FRAME
+
+    def mean_over_windows(self, most_seconds: float, of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Of a function of each window's samples, weighted by their number."""
+        edges, joined = self.window_edges(most_seconds), self.joined()
+        values = stacked(edges.size - 1, lambda piece: of(joined[edges[piece] : edges[piece + 1]]))
+        return np.average(values, 0, np.diff(edges)).astype(np.float32)
 
 
+@overridable
 def find_speech(samples: np.ndarray) -> Speech:
     centred = without_offset(samples)
-    centred = np.pad(centred, (0, -len(centred) % FRAME))
+    centred = np.pad(centred, (0, -centred.size % FRAME))
     power = np.square(centred.reshape(-1, FRAME)).mean(1, np.float64) + 1e-20
-    detected = np.zeros(len(power), bool) if is_silent(samples) else _detected(centred, power)
-    searched = widened(detected, REACH) if detected.any() else np.ones(len(power), bool)
+    detected = branch(
+        np.ptp(samples) < SILENCE, lambda: np.zeros_like(power, bool), lambda: _detected(centred, power)
+    )
+    searched = widened(detected, REACH) | ~detected.any()
 
     # The detector's frames are coarse and move with the start of the file, so loudness sets the edges.
-    smooth, loud = moving_average(power, 3).clip(min=power.min()), np.zeros(len(power), bool)
+    smooth = moving_average(power, 3).clip(min=power.min())
     above_floor = np.quantile(smooth, 0.05) * _ratio(ABOVE_FLOOR_DB)
-    for first, last in runs(searched):
-        highest, lowest = (_loud_power(smooth[first:last]) / _ratio(within) for within in LOUD_WITHIN_DB)
-        loud[first:last] = smooth[first:last] >= np.clip(above_floor, lowest, highest)
-    return Speech(centred, power, widened(loud, MARGIN), bool(detected.any()))
+    level = _loud_power(smooth, lambda values: _run_totals(values, searched))
+    highest, lowest = (level / _ratio(within) for within in LOUD_WITHIN_DB)
+    loud = searched & (smooth >= np.clip(above_floor, lowest, highest))
+    return Speech(centred, power, widened(loud, MARGIN), detected.any())
 
 
 def without_offset(samples: np.ndarray) -> np.ndarray:
@@ -106,13 +118,20 @@ def without_offset(samples: np.ndarray) -> np.ndarray:
     return (samples - drift).astype(np.float32)
 
 
+@overridable
 def moving_average(values: np.ndarray, length: int) -> np.ndarray:
     """Over an odd `length`, with the edges mirrored."""
     return uniform_filter1d(values, length, output=np.float64)
 
 
+@overridable
 def widened(mask: np.ndarray, reach: int) -> np.ndarray:
     return maximum_filter1d(mask, 2 * reach + 1)
+
+
+@overridable
+def slowed_down(samples: np.ndarray, factor: float) -> np.ndarray:
+    return soxr.resample(samples, SAMPLE_RATE, SAMPLE_RATE * factor, "LQ")
 
 
 def runs(mask: np.ndarray) -> list[tuple[int, int]]:
@@ -123,29 +142,37 @@ def runs(mask: np.ndarray) -> list[tuple[int, int]]:
 
 def _detected(samples: np.ndarray, power: np.ndarray) -> np.ndarray:
     """By frame. The detector hears every recording at one level, since it misses very quiet speech."""
-    levelled = samples * np.float32(DETECTOR_LEVEL / np.sqrt(_loud_power(power)))
+    levelled = samples * (DETECTOR_LEVEL / np.sqrt(_loud_power(power))).astype(np.float32)
 
     def probabilities(slowed: float) -> np.ndarray:
-        heard = soxr.resample(levelled, SAMPLE_RATE, SAMPLE_RATE * slowed, "LQ") if slowed != 1 else levelled
-        places = np.arange(len(power)) * FRAME * slowed / VAD_FRAME
+        heard = slowed_down(levelled, slowed) if slowed != 1 else levelled
+        places = arange(power.size) * FRAME * slowed / VAD_FRAME
         return speech_probabilities(heard).take(places.astype(int), mode="clip")
 
     def stretches(likelihood: np.ndarray) -> tuple[np.ndarray, float]:
         """The speech, and its share of the recording's energy."""
-        detected = likelihood >= LIKELY
-        for first, last in runs(detected):
-            detected[first:last] = (likelihood[first:last] >= SURE).sum() >= FEWEST_SURE_FRAMES
-        return detected, power[widened(detected, MARGIN)].sum() / power.sum()
+        likely = likelihood >= LIKELY
+        detected = likely & (_run_totals(likelihood >= SURE, likely) >= FEWEST_SURE_FRAMES)
+        return detected, (power * widened(detected, MARGIN)).sum() / power.sum()
 
-    detected, share = stretches(likelihood := probabilities(1))
-    if share < NEARLY_ALL:
-        detected, share = stretches(likelihood := np.maximum(likelihood, probabilities(SLOWED)))
-    return detected & (share >= LEAST_SHARE or (likelihood >= CERTAIN).sum() >= FEWEST_CERTAIN_FRAMES)
+    plain = probabilities(1)
+    likelihood = branch(
+        stretches(plain)[1] < NEARLY_ALL, lambda: np.maximum(plain, probabilities(SLOWED)), lambda: plain
+    )
+    detected, share = stretches(likelihood)
+    return detected & ((share >= LEAST_SHARE) | ((likelihood >= CERTAIN).sum() >= FEWEST_CERTAIN_FRAMES))
 
 
-def _loud_power(power: np.ndarray) -> float:
+def _run_totals(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """For each frame, the sum of `values` over the stretch around it in which `mask` does not change."""
+    stretch = np.diff(mask, prepend=mask[:1]).cumsum()
+    return np.bincount(stretch, values)[stretch]
+
+
+def _loud_power(power: np.ndarray, total: Callable[[np.ndarray], np.ndarray] = np.sum) -> np.ndarray:
     """The mean power with loud frames weighted up, so that no amount of quiet changes it."""
-    return float(np.average(power, weights=np.sqrt(power)))
+    weights = np.sqrt(power)
+    return total(power * weights) / total(weights)
 
 
 def _ratio(decibels: float) -> float:

@@ -3,6 +3,9 @@
 import numpy as np
 import scipy.fft
 
+from timbrel.audio.cepstra import power_spectrum
+from timbrel.support.traceable import arange, overridable
+
 FRAMES_PER_SECOND = 100
 PERCENTILES = (1, 10, 25, 50, 75, 90, 99)
 ROUNDING = 1e-4
@@ -52,7 +55,7 @@ def statistics(contours: np.ndarray, weights: np.ndarray) -> np.ndarray:
     standard_squares = standard**2
 
     # Time runs from -1 to 1, so that a trend is the same in a slow utterance as in a quick one.
-    time = np.linspace(-1, 1, count, dtype=np.float32)
+    time = (arange(count) * (2 / (count - 1)) - 1).astype(np.float32)
     shapes = np.stack([time, time**2 - np.mean(time**2)])
     trends = shapes @ centred.T / np.square(shapes).sum(1, keepdims=True)
     explained = np.square(shapes).mean(1) @ trends**2
@@ -67,11 +70,10 @@ def statistics(contours: np.ndarray, weights: np.ndarray) -> np.ndarray:
     shares = (weights / weights.sum()).astype(np.float32)
     weighted = centred @ shares
 
-    size = scipy.fft.next_fast_len(max(count, 2 * FRAMES_PER_SECOND), real=True)
-    hertz = scipy.fft.rfftfreq(size, 1 / FRAMES_PER_SECOND)
-    bands = np.array([(low <= hertz) & (hertz < high) for low, high in MODULATION_BANDS], np.float32)
-    spectrum = scipy.fft.rfft(standard, size)
-    modulation = bands @ (spectrum.real**2 + spectrum.imag**2).T * (2 / size / count)
+    size = fast_size(np.maximum(count, 2 * FRAMES_PER_SECOND))
+    hertz = arange(size // 2 + 1) * (1 / (size * (1 / FRAMES_PER_SECOND)))
+    bands = np.stack([(low <= hertz) & (hertz < high) for low, high in MODULATION_BANDS], dtype=np.float32)
+    modulation = bands @ power_spectrum(standard, size).T * (2 / size / count)
 
     return np.vstack(
         [
@@ -101,11 +103,16 @@ def statistics(contours: np.ndarray, weights: np.ndarray) -> np.ndarray:
     )
 
 
+@overridable
+def fast_size(least: int) -> int:
+    """For an FFT."""
+    return scipy.fft.next_fast_len(least, real=True)
+
+
 def correlations(contours: np.ndarray, leading: list[int]) -> np.ndarray:
     """`[leading, contours]`: Pearson's r of some of `[contours, frames]` with all. It is 0 for a flat one."""
     centred = contours - contours.mean(1, keepdims=True)
     standard = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + np.float32(1e-6))
-    found = standard[leading] @ standard.T
     # A contour's r with itself varies only by rounding, which scaling the features would magnify.
-    found[np.arange(len(leading)), leading] = 1
-    return found
+    itself = arange(contours.shape[0]) == np.array(leading)[:, None]
+    return np.where(itself, 1, standard[leading] @ standard.T)

@@ -1,7 +1,7 @@
 """`timbrel models`: the registry."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -15,7 +15,7 @@ Name = Annotated[str, typer.Argument(help="A registered name, or a target such a
 
 @app.callback(invoke_without_command=True)
 def models(context: typer.Context) -> None:
-    """List the registered versions with their lineage; promote, roll back or export one."""
+    """List the registered versions with their lineage; promote, roll back or export them."""
     if context.invoked_subcommand:
         return
     from tabulate import tabulate
@@ -47,22 +47,42 @@ def rollback(name: Name) -> None:
 
 @app.command()
 def export(
-    model: Annotated[str, typer.Argument(help="NAME, NAME@ALIAS or NAME@VERSION.")],
+    names: Annotated[
+        list[str], typer.Argument(metavar="NAME...", help="NAME, NAME@ALIAS, NAME@VERSION or a task.")
+    ],
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    output_format: Annotated[
+        Literal["python", "onnx"], typer.Option("--format", help="onnx is one file for ONNX Runtime.")
+    ] = "python",
+    encoder: Annotated[
+        bool, typer.Option(help="Carry any pretrained encoder, so that it works offline.")
+    ] = True,
 ) -> None:
-    """Copy a model to a new folder, which predicts without this project or its store."""
-    import shutil
+    """Write models to a new folder, which predicts without this project or its store."""
+    import shlex
 
+    from timbrel.registry.packaging import CARD
+    from timbrel.serving.export import export_onnx, export_python
+    from timbrel.serving.loading import open_models
     from timbrel.support.errors import TimbrelError
     from timbrel.support.files import atomic
 
     if folder.is_file() or any(folder.glob("*")):
         raise TimbrelError(f"{folder} is not empty. Choose a new folder.")
+    if output_format == "onnx" and not encoder:
+        raise TimbrelError("An ONNX file always holds its encoder. Leave out --no-encoder.")
     registry = open_registry()
-    version = registry.resolve(model)
+    located = [(str(version), registry.folder(version)) for version in registry.resolve_all(names)]
+    predictor = open_models(located)
+    card = "\n".join((stored / CARD).read_text("utf-8") for _, stored in located)
     with atomic(folder.absolute()) as scratch:
-        shutil.copytree(registry.folder(version), scratch)
-    print(f"Exported {version}. Use it with: timbrel predict --model {folder} PATH")
+        if output_format == "onnx":
+            export_onnx(predictor, card, scratch)
+        else:
+            export_python(predictor, card, scratch, encoder)
+    print(f"Exported {', '.join(label for label, _ in located)}. {folder / 'README.md'} says how to use it.")
+    if output_format == "python":
+        print(f"Try it here with: timbrel predict --model {shlex.quote(str(folder))} PATH")
 
 
 def open_registry() -> "Registry":

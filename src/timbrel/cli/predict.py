@@ -72,8 +72,15 @@ def serve(
     model: Models = None,
     max_megabytes: Annotated[float | None, typer.Option(min=0, help="The largest upload.")] = None,
     max_seconds: Annotated[float | None, typer.Option(min=0, help="The longest recording.")] = None,
+    max_requests: Annotated[
+        int | None, typer.Option(min=2, help="The most requests at work or waiting. Others get 503.")
+    ] = None,
 ) -> None:
     """Serve the champions over HTTP, and follow the alias when it moves."""
+    from timbrel.support.services import require_free_port
+
+    require_free_port(host, port)
+
     import uvicorn
 
     from timbrel.serving.loading import locator
@@ -82,7 +89,10 @@ def serve(
     from timbrel.support.progress import note
 
     current = Current(locator(*model or ()))
-    limits = Limits(max_megabytes or Limits.megabytes, max_seconds or Limits.seconds)
+    limits = Limits(
+        max_megabytes or Limits.megabytes, max_seconds or Limits.seconds, max_requests or Limits.requests
+    )
+    address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     note(f"Serving {', '.join(current.predictor.labels.values())}")
-    note(f"Try: curl -F audio=@clip.wav http://{host}:{port}/predict (the API is described at /docs)")
+    note(f"Open {address} in a browser, or try: curl -F audio=@clip.wav {address}/predict")
     uvicorn.run(create_app(current, limits), host=host, port=port, log_level="warning")

@@ -62,7 +62,7 @@ def retrain(
 def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
     """Open this project's runs and registry in the MLflow UI, on this machine only."""
     from timbrel.project.layout import Project
-    from timbrel.support.services import shared_uri
+    from timbrel.support.services import require_free_port, shared_uri
     from timbrel.tracking.connection import tracking_uri
     from timbrel.tracking.store import Store
 
@@ -70,6 +70,7 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
         print("The runs are on the server that MLFLOW_TRACKING_URI names. Open that address in a browser.")
         return
     project = Project.find()
+    require_free_port("127.0.0.1", port)
     store = Store(project)
     # The address may hold a password, which the environment keeps out of the process list.
     os.environ["MLFLOW_BACKEND_STORE_URI"] = tracking_uri(project)

@@ -6,7 +6,7 @@ import numpy as np
 
 from timbrel.audio import descriptors, statistics
 from timbrel.audio.cepstra import deltas
-from timbrel.audio.samples import SAMPLE_RATE
+from timbrel.audio.samples import SAMPLE_RATE, at_least
 from timbrel.features.front_end import FrontEnd
 
 FEWEST_SAMPLES = SAMPLE_RATE // 10
@@ -18,9 +18,9 @@ class Acoustic(FrontEnd):
     """The statistics of each descriptor, smoothed over three frames, and of its delta; then correlations."""
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        frames = descriptors.descriptors(np.pad(samples, (0, max(0, FEWEST_SAMPLES - len(samples)))))
+        frames = descriptors.descriptors(at_least(samples, FEWEST_SAMPLES))
         smooth, column = (frames[:-2] + frames[1:-1] + frames[2:]) / 3, descriptors.NAMES.index
-        contours = np.ascontiguousarray(np.hstack([smooth, deltas(smooth)]).T)
+        contours = np.hstack([smooth, deltas(smooth)]).T.copy()
         # Noise and reverberation disturb loud frames least, so two statistics weigh frames by their RMS.
         summary = statistics.statistics(contours, smooth[:, column("rms")])
         together = statistics.correlations(frames.T, [column(name) for name in LEADING])

@@ -8,16 +8,19 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from timbrel.audio.samples import SAMPLE_RATE
+from timbrel.audio.samples import SAMPLE_RATE, at_least
+from timbrel.features import carried
 from timbrel.features.front_end import FrontEnd
 from timbrel.support.errors import MissingExtraError, SettingsError, Wording
 from timbrel.support.files import hash_bytes, hash_json
 from timbrel.support.fingerprint import library_version
+from timbrel.support.traceable import overridable
 
 WAVEFORM_FAMILIES = ("wav2vec2", "wavlm", "hubert")
 # Whisper has no positions beyond this, and attention's memory grows with the square of the length.
 WINDOW_SAMPLES = 30 * SAMPLE_RATE
 FEWEST_SAMPLES = SAMPLE_RATE // 10
+VARIANCE_FLOOR = 1e-7
 # Only pretraining reads this weight. Many checkpoints lack it, and it is then random at every load.
 UNUSED_WEIGHT = "masked_spec_embed"
 
@@ -29,7 +32,8 @@ class Encoder(FrontEnd):
 
     def __init__(self, model: str) -> None:
         self.licence: Wording = f"Uses the pretrained encoder {model}, under that model's own licence."
-        self._extractor, network = _load(model)
+        self._name = Path(model).name
+        self._extractor, network = _load(carried.location(model))
         self._is_whisper = network.config.model_type == "whisper"
         network = network.encoder if self._is_whisper else network
         # The weights, not the name, decide the output: a folder or a hub repository can change.
@@ -41,41 +45,71 @@ class Encoder(FrontEnd):
             "transformers": library_version("transformers"),
         }
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self._network = network.eval().to(self._device)
+        self.network = network.eval().to(self._device)
 
-    @torch.inference_mode()
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        samples = np.pad(samples, (0, max(0, FEWEST_SAMPLES - len(samples))))
+        windows = encoder_windows(at_least(samples.astype(np.float32), FEWEST_SAMPLES))
+        if not self._is_whisper and self._extractor.do_normalize:
+            windows = [(each - each.mean()) / np.sqrt(each.var() + VARIANCE_FLOOR) for each in windows]
+        return self.encode(*windows)
+
+    @overridable
+    @torch.inference_mode()
+    def encode(self, *windows: np.ndarray) -> np.ndarray:
+        return self.statistics(*map(torch.from_numpy, windows)).cpu().numpy()
+
+    def statistics(self, *windows: torch.Tensor) -> torch.Tensor:
+        """`[1, layers x 2 x width]`, in PyTorch alone, so that its exporter can follow it."""
         layers_of = self._whisper_layers if self._is_whisper else self._waveform_layers
         moments, frames = torch.zeros((), dtype=torch.float64), 0
-        for window in np.array_split(samples, -(-len(samples) // WINDOW_SAMPLES)):
-            states = torch.cat(list(layers_of(window))).double()  # [layers, frames, width]
+        for window in windows:
+            states = torch.cat(list(layers_of(window[None]))).double()  # [layers, frames, width]
             moments = moments + torch.stack([states.sum(1), states.square().sum(1)], 1)
             frames += states.shape[1]
         mean, mean_square = (moments / frames).unbind(1)
         deviation = (mean_square - mean.square()).clamp(min=0).sqrt()
-        return torch.stack([mean, deviation], 1).float().cpu().numpy().reshape(1, -1)
+        return torch.stack([mean, deviation], 1).float().reshape(1, -1)
 
     def describe(self) -> dict[str, Any]:
         return self._description
 
-    def _inputs(self, samples: np.ndarray) -> torch.Tensor:
-        batch = self._extractor(samples, sampling_rate=SAMPLE_RATE, padding="longest", return_tensors="pt")
-        return batch[self._extractor.model_input_names[0]].to(self._device)
+    def carry(self, root: Path) -> str:
+        """Whisper goes without its decoder, which is most of its size."""
+        from safetensors.torch import save_file
 
-    def _waveform_layers(self, samples: np.ndarray) -> Iterator[torch.Tensor]:
-        yield from self._network(self._inputs(samples), output_hidden_states=True).hidden_states
+        name, prefix = carried.name_for(self._name, self.describe()), "encoder." * self._is_whisper
+        self.network.config.save_pretrained(root / name)
+        self._extractor.save_pretrained(root / name)
+        weights = {prefix + key: value.cpu().contiguous() for key, value in self.network.state_dict().items()}
+        save_file(weights, root / name / "model.safetensors", {"format": "pt"})
+        return name
 
-    def _whisper_layers(self, samples: np.ndarray) -> Iterator[torch.Tensor]:
+    def _waveform_layers(self, samples: torch.Tensor) -> Iterator[torch.Tensor]:
+        yield from self.network(samples.to(self._device), output_hidden_states=True).hidden_states
+
+    def _log_mel(self, samples: torch.Tensor) -> torch.Tensor:
+        """As Whisper's preprocessor gives it. That goes through NumPy, where no exporter can follow."""
+        size, hop = self._extractor.n_fft, self._extractor.hop_length
+        spectrum = torch.stft(samples, size, hop, window=torch.hann_window(size), return_complex=True)
+        filters = torch.tensor(self._extractor.mel_filters, dtype=torch.float32)
+        logs = (filters.T @ (spectrum[..., :-1].abs() ** 2).contiguous()).clamp(min=1e-10).log10()
+        return ((torch.maximum(logs, logs.max() - 8) + 4) / 4).to(self._device)
+
+    def _whisper_layers(self, samples: torch.Tensor) -> Iterator[torch.Tensor]:
         # Whisper's own forward pass insists on 30 s of padding, ten times the work for a short clip.
-        encoder = self._network
-        hidden = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(self._inputs(samples))))).mT
+        encoder = self.network
+        hidden = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(self._log_mel(samples))))).mT
         # The statistics of the position embedding would only say how long the clip is.
         yield hidden
         hidden = hidden + encoder.embed_positions.weight[: hidden.shape[1]]
         for layer in encoder.layers:
             hidden = layer(hidden, None)
             yield hidden
+
+
+@overridable
+def encoder_windows(samples: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(samples, -(-len(samples) // WINDOW_SAMPLES))
 
 
 def _load(model: str) -> tuple[Any, Any]:

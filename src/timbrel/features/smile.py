@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import opensmile
 
-from timbrel.audio.samples import FULL_SCALE, SAMPLE_RATE
+from timbrel.audio.samples import FULL_SCALE, SAMPLE_RATE, at_least
 from timbrel.features.front_end import FrontEnd
 from timbrel.support.errors import Wording
 from timbrel.support.fingerprint import library_version
@@ -25,7 +25,7 @@ class Smile(FrontEnd):
         self._smile = opensmile.Smile(opensmile.FeatureSet[feature_set], opensmile.FeatureLevel.Functionals)
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        samples = np.pad(samples, (0, max(0, FEWEST_SAMPLES - len(samples))))
+        samples = at_least(samples, FEWEST_SAMPLES)
         values = self._smile(np.clip(samples, -1, FULL_SCALE), SAMPLE_RATE)
         return np.asarray(values, np.float32).reshape(1, -1)
 

@@ -1,5 +1,6 @@
 """Pretrained speaker encoders in ONNX that read Kaldi filter banks, as WeSpeaker's and 3D-Speaker's do."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,8 @@ import kaldi_native_fbank
 import numpy as np
 
 from timbrel.audio.samples import SAMPLE_RATE
+from timbrel.features import carried
+from timbrel.features.catalogue import SPEAKER_ENCODER
 from timbrel.features.front_end import FrontEnd
 from timbrel.support.errors import MissingExtraError, SettingsError, Wording
 from timbrel.support.files import hash_file
@@ -31,7 +34,7 @@ class SpeakerEncoder(FrontEnd):
         if window not in ("", *WINDOWS):
             raise SettingsError(f"The speaker encoder {model} names no window. Use #povey or #hamming.")
         is_file = name.lower().endswith(".onnx")
-        path = _local(name) if is_file else _from_hub(name)
+        self._path = path = _local(carried.location(name)) if is_file else _from_hub(name)
         try:
             self._session = open_session(str(path))
         except Exception as error:  # ONNX Runtime's errors have no common root
@@ -69,6 +72,11 @@ class SpeakerEncoder(FrontEnd):
             "window": self._options.frame_opts.window_type,
             "kaldi-native-fbank": library_version("kaldi-native-fbank"),
         }
+
+    def carry(self, root: Path) -> str:
+        name = carried.name_for(self._path.stem, self.describe()) + ".onnx"
+        shutil.copyfile(self._path, root / name)
+        return f"{SPEAKER_ENCODER}{name}#{self._options.frame_opts.window_type}"
 
 
 def _local(name: str) -> Path:

@@ -20,6 +20,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from timbrel.support.traceable import overridable
+
 Activation = Literal["relu", "elu", "gelu"]
 Normalisation = Literal["batch", "layer", "none"]
 Weights = dict[str, Tensor]
@@ -161,13 +163,16 @@ class Networks:
             kept[name] = kept[name][:, [output]]
         return type(self)(replace(self.design, outputs=1), kept)
 
+    @overridable
     @torch.no_grad()
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         """`[networks, ..., outputs]` for inputs `[..., features]`, in full precision."""
+        chunks = torch.from_numpy(inputs).flatten(0, -2).split(PREDICTION_ROWS)
+        outputs = torch.cat([self.forward(chunk) for chunk in chunks], 1)
+        return outputs.unflatten(1, inputs.shape[:-1]).numpy(force=True)
+
+    def forward(self, rows: Tensor) -> Tensor:
         first = self.weights["weight0"]
-        outputs = []
-        for chunk in torch.from_numpy(inputs).flatten(0, -2).split(PREDICTION_ROWS):
-            rows = normalise_inputs(self.design, self.weights, chunk.to(first), training=False)
-            product = (first.flatten(0, 1) @ rows.T).unflatten(0, first.shape[:2])
-            outputs.append(after_first_product(self.design, self.weights, product, None))
-        return torch.cat(outputs, 1).unflatten(1, inputs.shape[:-1]).numpy(force=True)
+        rows = normalise_inputs(self.design, self.weights, rows.to(first), training=False)
+        product = (first.flatten(0, 1) @ rows.T).unflatten(0, first.shape[:2])
+        return after_first_product(self.design, self.weights, product, None)

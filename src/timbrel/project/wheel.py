@@ -1,12 +1,18 @@
 """The installed Timbrel as a wheel, for models and new projects to carry. It is on no package index."""
 
 import importlib.metadata
+from collections.abc import Collection
+from email import message_from_string
+from email.message import Message
 from pathlib import Path
 
+from packaging.markers import Marker
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from wheel.wheelfile import WheelFile
 
-from timbrel.support.dependencies import dependencies
+from timbrel.support.dependencies import TRAINING, dependencies
+from timbrel.support.files import hash_bytes, hash_json
 from timbrel.support.fingerprint import library_version
 
 PACKAGE = Path(__file__).parent.parent
@@ -15,24 +21,56 @@ PROJECT_EXTRAS = ("postgres", "s3")
 """What a project's requirements bring, for the services that its workflow uses."""
 
 
-def write_wheel(folder: Path) -> Path:
+def write_wheel(folder: Path, requiring: Collection[str] | None = None) -> Path:
+    """With `requiring`, it installs only those libraries, pinned, and leaves the rest to an extra."""
     installed = importlib.metadata.distribution("timbrel")
-    path = folder / f"timbrel-{installed.version}-py3-none-any.whl"
+    files = {
+        source.relative_to(PACKAGE.parent).as_posix(): source.read_bytes()
+        for source in sorted(PACKAGE.rglob("*"))
+        if source.is_file() and "__pycache__" not in source.parts
+    }
+    metadata, version = installed.read_text("METADATA") or "", installed.version
+    if requiring is not None:
+        narrowed = _narrowed(message_from_string(metadata), requiring)
+        # No index may publish a version with a plus sign, so asking for this one finds no stranger's.
+        content = hash_json([narrowed.get_all("Requires-Dist"), *map(hash_bytes, files.values())])
+        version = f"{version.partition('+')[0]}+export.h{content[:8]}"
+        narrowed.replace_header("Version", version)
+        metadata = narrowed.as_string()
+    path = folder / f"timbrel-{version}-py3-none-any.whl"
     folder.mkdir(parents=True, exist_ok=True)
     with WheelFile(path, "w") as wheel:
-        for source in sorted(PACKAGE.rglob("*")):
-            if source.is_file() and "__pycache__" not in source.parts:
-                wheel.writestr(source.relative_to(PACKAGE.parent).as_posix(), source.read_bytes())
-        for name in ("METADATA", "entry_points.txt"):
-            wheel.writestr(f"{wheel.dist_info_path}/{name}", installed.read_text(name) or "")
-        wheel.writestr(f"{wheel.dist_info_path}/WHEEL", WHEEL_FILE)
+        described = {
+            "METADATA": metadata,
+            "entry_points.txt": installed.read_text("entry_points.txt") or "",
+            "WHEEL": WHEEL_FILE,
+        }
+        for name, data in files.items():
+            wheel.writestr(name, data)
+        for name, text in described.items():
+            wheel.writestr(f"{wheel.dist_info_path}/{name}", text)
     return path
 
 
 def pinned_requirements(*extras: str) -> list[str]:
     """Timbrel's dependencies, and those of `extras`, at the versions installed here."""
-    requirements = dependencies("", *extras)
+    return [str(_pinned(requirement)) for requirement in dependencies("", TRAINING, *extras)]
+
+
+def _pinned(requirement: Requirement) -> Requirement:
+    if (version := library_version(requirement.name)) != "absent":
+        requirement.specifier = SpecifierSet(f"=={version}")
+    return requirement
+
+
+def _narrowed(metadata: Message, requiring: Collection[str]) -> Message:
+    requirements = [_pinned(Requirement(name)) for name in sorted(requiring)]
+    for requirement in map(Requirement, metadata.get_all("Requires-Dist", [])):
+        if requirement.marker or requirement.name not in requiring:
+            requirement.marker = requirement.marker or Marker(f'extra == "{TRAINING}"')
+            requirements.append(requirement)
+    del metadata["Requires-Dist"]
     for requirement in requirements:
-        if (version := library_version(requirement.name)) != "absent":
-            requirement.specifier = SpecifierSet(f"=={version}")
-    return list(map(str, requirements))
+        metadata["Requires-Dist"] = str(requirement)
+    metadata["Provides-Extra"] = TRAINING
+    return metadata

@@ -3,29 +3,38 @@
 import shutil
 import tempfile
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 from timbrel.features.catalogue import pretrained
 from timbrel.project.wheel import pinned_requirements, write_wheel
 from timbrel.tasks.bundle import Bundle
 
+CARD = "MODEL_CARD.md"
+
 
 def save_model(bundle: Bundle, card: str, folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle.save(Path(scratch) / "bundle")
+        extras = ["encoders"] if any(map(pretrained, bundle.about.front_ends)) else []
+        wheel = write_wheel(Path(scratch) / "wheels")
+        save_pyfunc(folder, Path(scratch) / "bundle", card, wheel, pinned_requirements(*extras))
+
+
+def save_pyfunc(folder: Path, data: Path, card: str, wheel: Path, requirements: Sequence[str] = ()) -> None:
+    """`data` holds the bundles, and `requirements` are those besides the wheel's own."""
     import mlflow.pyfunc
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, Schema
 
     # MLflow asks for an input example, which would put a recording of someone into the model.
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        wheel = write_wheel(Path(scratch) / "wheels")
-        extras = ["encoders"] if any(map(pretrained, bundle.about.front_ends)) else []
-        bundle.save(Path(scratch) / "bundle")
+    with warnings.catch_warnings(action="ignore"):
         mlflow.pyfunc.save_model(
             str(folder),
             loader_module="timbrel.serving.pyfunc",
-            data_path=str(Path(scratch) / "bundle"),
+            data_path=str(data),
             signature=ModelSignature(Schema([ColSpec("string", "audio")])),
-            pip_requirements=[f"wheels/{wheel.name}", *pinned_requirements(*extras)],
+            pip_requirements=[f"wheels/{wheel.name}", *requirements],
         )
-        shutil.copytree(wheel.parent, folder / "wheels")
-    (folder / "MODEL_CARD.md").write_text(card, "utf-8")
+    shutil.copytree(wheel.parent, folder / "wheels")
+    (folder / CARD).write_text(card, "utf-8")

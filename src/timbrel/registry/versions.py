@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from timbrel.project.layout import Project
 from timbrel.support.errors import RegistryError
 from timbrel.support.files import atomic
-from timbrel.tasks.catalogue import get_task, task_of
+from timbrel.tasks.catalogue import TASKS, get_task, task_of
 from timbrel.tasks.results import TargetScores
 from timbrel.tracking.connection import explained, unless_it_exists
 from timbrel.tracking.store import Store
@@ -105,6 +105,15 @@ class Registry:
         if version is None:
             raise RegistryError(f"{name} has no version {label!r}. `timbrel models` lists its versions.")
         return version
+
+    def resolve_all(self, references: Iterable[str]) -> list[Version]:
+        """As `resolve`, where a task's name also stands for each of its champions."""
+        versions: dict[str, Version] = {}
+        for reference in references:
+            is_task = reference in TASKS and not task_of(reference)
+            found = self.champions(reference).values() if is_task else [self.resolve(reference)]
+            versions |= {str(version): version for version in found}
+        return list(versions.values())
 
     def folder(self, version: Version) -> Path:
         """The version as an MLflow model on this machine, fetched once."""

@@ -1,47 +1,63 @@
 """A set of models, applied to files and arrays."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from timbrel.audio import decoding
-from timbrel.audio.finding import find_audio, passed_over
+from timbrel.audio.profile import Measures
+from timbrel.audio.samples import require_length
+from timbrel.features.catalogue import entry
+from timbrel.features.computing import compute
 from timbrel.features.extraction import fills_the_machine
+from timbrel.features.view import PROFILE, View
+from timbrel.serving.inputs import Recording, Source, recordings_of, shares_a_file
 from timbrel.serving.timeline import VOICE, timeline
-from timbrel.support.errors import AudioError
+from timbrel.support.errors import AudioError, BundleError
 from timbrel.support.parallel import on_all_cores
-from timbrel.support.progress import note, track
+from timbrel.support.progress import track
 from timbrel.tasks.bundle import Bundle
 from timbrel.tasks.catalogue import all_targets
 from timbrel.tasks.contract import Target
-from timbrel.tasks.scoring import decide, score_stream, views_of
+from timbrel.tasks.scoring import clip_features, decide, score_stream, views_of, windows
 
-PathLike = str | os.PathLike[str]
 Row = dict[str, Any]
+Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Predictor:
+    """What `timbrel.load` returns."""
+
     bundles: Mapping[str, Bundle]
     """By target."""
     labels: Mapping[str, str]
     """By target, which model this is, such as `timbrel-data-speaker v3`."""
 
+    def __repr__(self) -> str:
+        lines = [
+            f"  {name}: {self.labels.get(name, name)}, on {', '.join(self.bundles[name].about.front_ends)}"
+            for name in (target.name for target in self.targets)
+        ]
+        return "\n".join(["Predictor(", *lines, ")"])
+
     @cached_property
     def targets(self) -> list[Target]:
         """In the order of their columns."""
-        return [target for target in all_targets() if target.name in self.bundles]
+        return [self.bundles[target.name].target for target in all_targets() if target.name in self.bundles]
 
     @property
     def marker(self) -> Target | None:
         """The target whose changes cut a timeline."""
         return next((target for target in self.targets if target.marks_turns), None)
+
+    @property
+    def front_ends(self) -> list[str]:
+        """The names that `features` takes."""
+        return list(self._views)
 
     def columns(self, timeline: bool = False, channels: bool = False) -> list[str]:
         place = ["file", *["channel"] * channels, *["start", "end"] * timeline]
@@ -49,71 +65,119 @@ class Predictor:
         return [*place, *predicted, *[VOICE] * bool(timeline and self.marker), "warning", "error"]
 
     def predict(
-        self,
-        source: PathLike | Iterable[PathLike] | tuple[np.ndarray, int],
-        timeline: bool = False,
-        channels: bool = False,
+        self, source: Source, timeline: bool = False, channels: bool = False, *, rate: int | None = None
     ) -> pd.DataFrame:
-        """A row for each recording in files, folders or `(samples, rate)`.
+        """A row for each recording in files, folders, bytes, open files, `(samples, rate)` or a list of them.
 
         With `timeline` there is one for each turn, and with `channels` for each channel, counted from 0.
         A recording that cannot be scored has its reason in `error`, and the others are scored all the same.
         """
-        if isinstance(source, tuple) and len(source) == 2 and not isinstance(source[1], str | os.PathLike):
-            samples, rate = np.asarray(source[0]), source[1]
-            numbers = range(min(np.atleast_2d(samples).shape)) if channels else [None]
-            parts = {number: [decoding.conform(samples, rate, number)] for number in numbers}
-            rows = [
-                row for number, blocks in parts.items() for row in self._rows("", number, blocks, timeline)
-            ]
-        else:
-            paths: Any = [source] if isinstance(source, str | os.PathLike) else source
-            rows = list(self._rows_of_files([Path(path) for path in paths], timeline, channels))
-        table = pd.DataFrame(rows, columns=self.columns(timeline, channels))
+
+        def rows_of(recording: Recording) -> list[Row]:
+            try:
+                numbers = range(recording.channel_count()) if channels else [None]
+            except AudioError as error:
+                return [{"file": recording.name, "warning": "", "error": str(error)}]
+            return [row for number in numbers for row in self._rows(recording, number, timeline)]
+
+        # A timeline spreads each recording's own turns over the cores.
+        found = self._each(rows_of, recordings_of(source, rate), threaded=not timeline)
+        table = pd.DataFrame(
+            [row for rows in found for row in rows], columns=self.columns(timeline, channels)
+        )
         return table.astype({"channel": "Int64"}) if channels else table
 
-    def _rows_of_files(self, paths: list[Path], timeline: bool, channels: bool) -> Iterator[Row]:
-        files, skipped = find_audio(paths), passed_over(paths)
-        if not files:
-            raise AudioError(f"There are no recordings in {', '.join(map(str, paths))}. {skipped}".strip())
-        if skipped:
-            note(skipped)
+    def embeddings(self, source: Source, *, rate: int | None = None) -> np.ndarray:
+        """`[recordings, size]`: each one's voice, of unit length, or NaN where there is no speech."""
+        if not self.marker:
+            raise BundleError(
+                f"Embeddings need a speaker model, and these predict {', '.join(self.bundles)}."
+            )
+        bundle = self.bundles[self.marker.name]
 
-        def rows_of(file: Path) -> list[Row]:
-            try:
-                numbers = range(decoding.channel_count(file)) if channels else [None]
-            except AudioError as error:
-                return [{"file": str(file), "warning": "", "error": str(error)}]
-            streams = ((number, decoding.stream(file, channel=number)) for number in numbers)
-            return [
-                row for number, blocks in streams for row in self._rows(str(file), number, blocks, timeline)
-            ]
+        def embedding(blocks: Iterable[np.ndarray]) -> np.ndarray:
+            weighted = []
+            for window in windows(blocks):
+                require_length(window)
+                features = clip_features({"": bundle}, window)
+                seconds = Measures(*features[PROFILE][0][0]).speech_seconds
+                weighted.append(seconds * bundle.model.voices(features)[0])
+            total = np.sum(weighted, 0)
+            return (total / (np.linalg.norm(total) or np.nan)).astype(np.float32)
 
-        threaded = len(files) > 1 and not timeline and not any(map(fills_the_machine, views_of(self.bundles)))
-        for rows in track((on_all_cores if threaded else map)(rows_of, files), "predict", len(files), "file"):
-            yield from rows
+        return np.stack(self._arrays(embedding, source, rate))
 
-    def _rows(
-        self, name: str, channel: int | None, blocks: Iterable[np.ndarray], timeline: bool
-    ) -> list[Row]:
-        place = {"file": name, "channel": channel}
+    def features(
+        self, source: Source, front_end: str | None = None, *, rate: int | None = None
+    ) -> np.ndarray | list[np.ndarray]:
+        """What the models read: `[recordings, features]`, or a `[frames, features]` for each recording.
+
+        `front_end` is one of `front_ends`, by default the first.
+        """
+        name = front_end or self.front_ends[0]
+        if name not in self._views:
+            raise BundleError(f"No loaded model reads {name!r}. They read: {', '.join(self.front_ends)}.")
+
+        def extract(blocks: Iterable[np.ndarray]) -> np.ndarray:
+            require_length(samples := np.concatenate(list(blocks)))
+            return compute(self._views[name], samples)
+
+        found = self._arrays(extract, source, rate)
+        return np.concatenate(found) if entry(name).output == "vector" else found
+
+    def turns(self, blocks: Iterable[np.ndarray], threaded: bool = True) -> list[Row]:
+        """A recording without speech has one row, which says so."""
+        return timeline(self.bundles, blocks, self.marker, threaded)
+
+    def score(self, blocks: Iterable[np.ndarray]) -> Row:
+        """One recording's prediction columns and its warning."""
+        return self.score_and_measure(blocks)[0]
+
+    def score_and_measure(self, blocks: Iterable[np.ndarray]) -> tuple[Row, Measures]:
+        scores = score_stream(self.bundles, blocks)
+        return {name: column[0] for name, column in decide(self.bundles, scores).items()}, scores.measures[0]
+
+    def score_all(self, recordings: Iterable[np.ndarray]) -> list[Row]:
+        each = map if self.fills_the_machine else on_all_cores
+        return list(each(lambda samples: self.score([samples]), recordings))
+
+    @property
+    def fills_the_machine(self) -> bool:
+        """Whether one recording already takes every core."""
+        return any(map(fills_the_machine, views_of(self.bundles)))
+
+    @cached_property
+    def _views(self) -> dict[str, View]:
+        views: dict[str, View] = {}
+        for target in self.targets:
+            for view in self.bundles[target.name].model.views:
+                views.setdefault(view.front_end, view)
+        return views
+
+    def _each(
+        self, work: Callable[[Recording], Result], recordings: list[Recording], threaded: bool = True
+    ) -> Iterator[Result]:
+        threaded &= len(recordings) > 1 and not self.fills_the_machine and not shares_a_file(recordings)
+        results = (on_all_cores if threaded else map)(work, recordings)
+        return iter(track(results, "predict", len(recordings), "file"))
+
+    def _rows(self, recording: Recording, channel: int | None, timeline: bool) -> list[Row]:
+        place, blocks = {"file": recording.name, "channel": channel}, recording.blocks(channel)
         try:
             rows = self.turns(blocks) if timeline else [self.score(blocks)]
         except AudioError as error:
             return [place | {"warning": "", "error": str(error)}]
         return [place | row | {"error": ""} for row in rows]
 
-    def turns(self, blocks: Iterable[np.ndarray]) -> list[Row]:
-        """A recording without speech has one row, which says so."""
-        return timeline(self.bundles, blocks, self.marker)
+    def _arrays(
+        self, work: Callable[[Iterable[np.ndarray]], np.ndarray], source: Source, rate: int | None
+    ) -> list[np.ndarray]:
+        """An array has no place for a reason, so a bad recording raises."""
 
-    def score(self, blocks: Iterable[np.ndarray]) -> Row:
-        """One recording's prediction columns and its warning."""
-        return {
-            name: column[0]
-            for name, column in decide(self.bundles, score_stream(self.bundles, blocks)).items()
-        }
+        def named(recording: Recording) -> np.ndarray:
+            try:
+                return work(recording.blocks())
+            except AudioError as error:
+                raise AudioError(f"{recording.name or 'The audio'}: {error}") from None
 
-    def score_all(self, recordings: Iterable[np.ndarray]) -> list[Row]:
-        each = map if any(map(fills_the_machine, views_of(self.bundles))) else on_all_cores
-        return list(each(lambda samples: self.score([samples]), recordings))
+        return list(self._each(named, recordings_of(source, rate)))

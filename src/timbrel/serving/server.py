@@ -1,25 +1,37 @@
 """The champions over HTTP."""
 
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from fastapi import FastAPI, File, HTTPException, Request, Response, UploadFile
-from fastapi.responses import JSONResponse
-from pydantic import BaseModel, create_model
+from fastapi import FastAPI, HTTPException, Query, Request, Response
+from fastapi.responses import HTMLResponse
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.requests import ClientDisconnect
 
 from timbrel.audio.samples import SAMPLE_RATE
+from timbrel.serving import forms
+from timbrel.serving.answers import Job, prediction_schema
 from timbrel.serving.loading import Located, open_models
-from timbrel.serving.predictor import Predictor
-from timbrel.serving.uploads import MEGABYTE, Limits
-from timbrel.support.errors import AudioError
+from timbrel.serving.monitoring import Monitor, Timed
+from timbrel.serving.predictor import Predictor, Row
+from timbrel.serving.scheduling import AbandonedError, BusyError, Client, Lanes
+from timbrel.serving.uploads import Limits
 from timbrel.support.progress import note
-from timbrel.tasks.catalogue import all_targets
 
 SECONDS_BETWEEN_CHECKS = 2
-FORM_OVERHEAD = 16_384
+CLIENT_LEFT = 499
+"""nginx's status for it. Only the metrics see this answer."""
+PAGE = Path(__file__).with_name("page.html")
+PAGE_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; "
+    "media-src blob:; img-src data:"
+)
 
 
 class Health(BaseModel):
@@ -27,14 +39,10 @@ class Health(BaseModel):
     models: dict[str, str]
 
 
-def _prediction_schema() -> type[BaseModel]:
-    columns: dict[str, Any] = {
-        column.name: (column.kind | None, None) for target in all_targets() for column in target.columns
-    }
-    description = "A field is null when no model predicts it, or there is no speech. `warning` then says so."
-    return create_model(
-        "Prediction", __doc__=description, **columns, warning=(str, ...), models=(dict[str, str], ...)
-    )
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    timeline: bool = Field(False, description="Also give each turn of speech.")
 
 
 class Current:
@@ -72,33 +80,55 @@ def create_app(current: Current, limits: Limits) -> FastAPI:
         yield
         stopped.set()
 
-    app = FastAPI(title="Timbrel", summary="Speech emotion and speaker models", lifespan=following)
+    app = FastAPIOffline(title="Timbrel", summary="Speech emotion and speaker models", lifespan=following)
+    lanes, page = Lanes(limits.requests), PAGE.read_text("utf-8")
+    monitor = Monitor(lambda: current.predictor, lambda: lanes.short.taken)
+    app.add_middleware(Timed, monitor=monitor)
 
-    @app.middleware("http")
-    async def limit_size(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
-        # Before the body is read. The server holds a client to the length that it declares.
-        if "transfer-encoding" in request.headers:
-            return JSONResponse({"detail": "Send the upload with a Content-Length."}, 411)
-        if int(request.headers.get("content-length", 0)) > limits.megabytes * MEGABYTE + FORM_OVERHEAD:
-            return JSONResponse({"detail": f"The upload is over the limit of {limits.megabytes:g} MB."}, 413)
-        return await proceed(request)
+    async def results_of(request: Request, timeline: bool) -> list[Row]:
+        with lanes.short.place():
+            async with forms.uploads_of(request, limits) as files:
+                client = Client(request.receive)
+                job = Job(files, timeline, current.predictor, limits, client, monitor)
+                if await lanes.for_measuring(sum(file.size or 0 for file in files)).run(job.is_short, client):
+                    return await lanes.short.run(job.results, client)
+                with lanes.long.place():
+                    return await lanes.long.run(job.results, client)
+
+    # These are coroutines so that they never wait for a thread.
+    @app.get("/", include_in_schema=False)
+    async def home() -> HTMLResponse:
+        return HTMLResponse(page, headers={"Content-Security-Policy": PAGE_POLICY})
 
     @app.get("/health")
-    def health() -> Health:
+    async def health() -> Health:
         """`stale` means that the registry cannot be reached, and the loaded models are still served."""
         return Health(status=current.status, models=dict(current.predictor.labels))
 
-    prediction = _prediction_schema()
+    @app.get("/metrics", response_class=Response)
+    async def metrics() -> Response:
+        """Requests, latency, the shares of `unknown` and of warnings, and drift, for Prometheus."""
+        return Response(generate_latest(monitor.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    @app.post("/predict", response_model=prediction)
-    @app.post("/", response_model=prediction, include_in_schema=False)
-    def predict(audio: Annotated[UploadFile, File(description="A recording.")]) -> BaseModel:
-        """Score one recording with every champion."""
-        predictor = current.predictor
+    prediction: Any = prediction_schema()
+    answer = prediction | list[prediction]
+
+    @app.post("/predict", response_model=answer, openapi_extra={"requestBody": forms.DESCRIPTION})
+    @app.post("/", response_model=answer, include_in_schema=False)
+    async def predict(request: Request, options: Annotated[Options, Query()]) -> Row | list[Row]:
+        """Score recordings with every champion. One file gets its result, and several get a list."""
         try:
-            row: dict[str, Any] = predictor.score([limits.decode(audio.file.read())])
-        except AudioError as error:
-            raise HTTPException(422, f"The audio cannot be scored: {error}") from None
-        return prediction(**row, models=dict(predictor.labels))
+            results = await results_of(request, options.timeline)
+        except BusyError as busy:
+            seconds = busy.retry_seconds
+            detail = f"The server is busy. Try again in {seconds} s."
+            raise HTTPException(503, detail, {"Retry-After": str(seconds)}) from None
+        except (AbandonedError, ClientDisconnect):
+            raise HTTPException(CLIENT_LEFT, "The client has left.") from None
+        if len(results) > 1:
+            return results
+        if error := results[0]["error"]:
+            raise HTTPException(422, f"The audio cannot be scored: {error}")
+        return results[0]
 
     return app

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,8 @@ CONTEXT = 35
 MIN_TURN_STEPS = 2
 
 Row = dict[str, Any]
+Turn = tuple[Row, np.ndarray | None]
+"""Its row, and the embedding of its voice if that has no name."""
 
 
 @dataclass(frozen=True)
@@ -50,42 +52,51 @@ class Stretch:
         return Stretch(self.first + start, self.samples[start : end * FRAME])
 
 
-def timeline(bundles: Bundles, blocks: Iterable[np.ndarray], marker: Target | None) -> list[Row]:
-    """A row for each turn, which ends at a pause or where the model of `marker` hears another voice."""
+def timeline(
+    bundles: Bundles, blocks: Iterable[np.ndarray], marker: Target | None, threaded: bool = True
+) -> list[Row]:
+    """A row for each turn, which ends at a pause or where the model of `marker` hears another voice.
+
+    Unless `threaded`, it takes one core, shows no progress and reads no further ahead than a window.
+    """
     model: TellsVoices | None = bundles[marker.name].model if marker else None
     opening: list[np.ndarray] = []
 
-    def scored(stretch: Stretch) -> Iterator[tuple[Row, np.ndarray | None]]:
+    def scored(stretch: Stretch) -> Iterator[Turn]:
         for turn in _turns(model, stretch) if model else [stretch]:
             features = clip_features(bundles, turn.samples)
-            if (scores := score_features(bundles, features)).measures[0].speech_seconds:
-                times = {
-                    "start": turn.first / SAMPLE_RATE,
-                    "end": (turn.first + len(turn.samples)) / SAMPLE_RATE,
-                }
-                yield times | _first(decide(bundles, scores)), model.voices(features)[0] if model else None
+            if not (scores := score_features(bundles, features)).measures[0].speech_seconds:
+                continue
+            start, end = turn.first / SAMPLE_RATE, (turn.first + len(turn.samples)) / SAMPLE_RATE
+            row, voice = {"start": start, "end": end} | _first(decide(bundles, scores)), None
+            if marker and model:
+                name = marker.columns[0]
+                row[VOICE] = row[name.name]
+                if row[VOICE] == name.without_speech:
+                    voice = model.voices(features)[0]
+            yield row, voice
 
     def remembered() -> Iterator[np.ndarray]:
         for window in windows(blocks):
             opening[:] = opening or [window]
             yield window
 
-    each = map if any(map(fills_the_machine, views_of(bundles))) else on_all_cores
-    rows, stretches = [], _speech(remembered())
-    strangers, unnamed = VoiceClusters(model.same_voice if model else 0), []
-    with track(None, "timeline", unit="turn") as bar:
+    def in_batches(stretches: Iterator[Stretch]) -> Iterator[list[Turn]]:
+        each = map if any(map(fills_the_machine, views_of(bundles))) else on_all_cores
         while batch := list(islice(stretches, 16 * core_count())):
-            for row, voice in (
-                turn for turns in each(lambda one: list(scored(one)), batch) for turn in turns
-            ):
-                rows.append(row)
-                if marker and voice is not None:
-                    name = marker.columns[0]
-                    row[VOICE] = row[name.name]
-                    if row[VOICE] == name.without_speech:
-                        strangers.add(voice, row["end"] - row["start"])
-                        unnamed.append(row)
-                bar.update()
+            yield from each(lambda stretch: list(scored(stretch)), batch)
+
+    stretches = _speech(remembered())
+    if threaded:
+        turns: Iterable[Turn] = track(chain.from_iterable(in_batches(stretches)), "timeline", unit="turn")
+    else:
+        turns = chain.from_iterable(map(scored, stretches))
+    rows, unnamed, strangers = [], [], VoiceClusters(model.same_voice if model else 0)
+    for row, voice in turns:
+        rows.append(row)
+        if voice is not None:
+            strangers.add(voice, row["end"] - row["start"])
+            unnamed.append(row)
     for row, number in zip(unnamed, strangers.labels(), strict=True):
         row[VOICE] += f"-{number + 1}"
     return rows or [_first(decide(bundles, score_stream(bundles, opening)))]

@@ -15,6 +15,8 @@ MEGABYTE = 2**20
 class Limits:
     megabytes: float = 50
     seconds: float = 600
+    requests: int = 64
+    """That are arriving, waiting or being scored."""
 
     def decode(self, data: bytes) -> np.ndarray:
         """Only ever from bytes: a request never names a path or an address."""

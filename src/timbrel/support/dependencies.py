@@ -4,6 +4,9 @@ import importlib.metadata
 
 from packaging.requirements import Requirement
 
+TRAINING = "training"
+"""In an export's wheel, the extra that holds what its predictions do not need."""
+
 
 def dependencies(*extras: str) -> list[Requirement]:
     """The requirements of these extras, without their markers. The extra `""` is Timbrel itself."""
@@ -13,3 +16,13 @@ def dependencies(*extras: str) -> list[Requirement]:
         if any(marker.evaluate({"extra": extra}) if marker else not extra for extra in extras):
             found.append(requirement)
     return found
+
+
+def remedy_for_export(module: str | None) -> str:
+    """For a missing module, if this Timbrel was installed from an export. Otherwise it is empty."""
+    if not dependencies(TRAINING):
+        return ""
+    return (
+        f"{module} is not installed, since this Timbrel came with an export and only predicts and serves. "
+        "Name the export with --model, or install the whole of Timbrel in another environment."
+    )

@@ -1,7 +1,9 @@
-"""Shared services: whether there is one, and naming it in a message without its credentials."""
+"""Services: whether a team shares one, naming it without its credentials, and a port for our own."""
 
+import errno
 import os
 import re
+import socket
 
 from timbrel.support.errors import ServiceError
 
@@ -20,3 +22,16 @@ def unavailable(service: str, variable: str, address: str, problem: str = "does 
     return ServiceError(
         f"{service}{where} ({variable}) {problem}. Finished work is kept; run the command again."
     )
+
+
+def require_free_port(host: str, port: int) -> None:
+    """Before a server spends its seconds on starting."""
+    try:
+        family, *_, address = socket.getaddrinfo(host or None, port, type=socket.SOCK_STREAM)[0]
+        socket.create_server(address, family=family).close()
+    except (OSError, UnicodeError) as error:
+        if problem := {errno.EADDRINUSE: "is in use", errno.EACCES: "is not open to this user"}.get(
+            getattr(error, "errno", 0)
+        ):
+            raise ServiceError(f"Port {port} {problem}. Choose another with --port.") from None
+        raise ServiceError(f"{host!r} is not an address of this machine. Correct --host.") from None

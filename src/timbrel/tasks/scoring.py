@@ -39,6 +39,14 @@ def views_of(bundles: Bundles) -> list[View]:
     )
 
 
+def hears_level(bundle: Bundle[Any]) -> bool:
+    return any(view.preparation != "speech" for view in bundle.model.views)
+
+
+def hears_pauses(bundle: Bundle[Any]) -> bool:
+    return all(view.preparation == "none" for view in bundle.model.views)
+
+
 def windows(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """Consecutive windows of a stream; the last one takes the remainder, so none is a stub."""
     length = WINDOW_SECONDS * SAMPLE_RATE
@@ -73,8 +81,7 @@ def score_stream(bundles: Bundles, blocks: Iterable[np.ndarray]) -> Scores:
             scored.append(score_features(bundles, clip_features(bundles, window)))
     measures, by_target = [each.measures[0] for each in scored], {}
     for target, bundle in bundles.items():
-        hears_pauses = all(view.preparation == "none" for view in bundle.model.views)
-        weights = [each.sound_seconds if hears_pauses else each.speech_seconds for each in measures]
+        weights = [each.sound_seconds if hears_pauses(bundle) else each.speech_seconds for each in measures]
         rows = [each.by_target[target] for each in scored]
         by_target[target] = np.average(rows, 0, weights if any(weights) else None)
     return Scores(by_target, [combined(measures)])
@@ -121,7 +128,5 @@ def _warning(bundles: Bundles, clip: Measures) -> str:
     sentences = []
     for bundle in bundles.values():
         if profile := bundle.about.profile:
-            sentences += profile.warnings(
-                clip, any(view.preparation != "speech" for view in bundle.model.views)
-            )
+            sentences += profile.warnings(clip, hears_level(bundle))
     return " ".join(dict.fromkeys(sentences))

@@ -1,0 +1,1 @@
+"""Models as one ONNX file, recorded from the code that trains them."""
