@@ -48,4 +48,4 @@ venv:
 
 .venv/installed-dev: .venv/home pyproject.toml constraints.txt
 	@echo "Installing Timbrel and its test tools into .venv. The first time takes a few minutes."
-	@$(PIP) --editable '.[dev,encoders,cluster,postgres,s3]' && touch $@ .venv/installed
+	@$(PIP) --editable '.[dev,encoders,onnx,cluster,postgres,s3]' && touch $@ .venv/installed

@@ -70,7 +70,7 @@ def test_pauses_and_repeats_change_far_less_than_without_preparation(moved, chan
 
 def test_long_speech_is_cut_into_short_windows_that_lose_nothing(clips):
     speech = find_speech(np.concatenate([find_speech(clip).joined() for clip in clips[:8]]))
-    windows = speech.windows(4)
+    windows = np.split(speech.joined(), speech.window_edges(4)[1:-1])
     assert all(SAMPLE_RATE <= len(window) <= 4 * SAMPLE_RATE for window in windows)
     np.testing.assert_array_equal(np.concatenate(windows), speech.joined())
 

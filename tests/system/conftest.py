@@ -6,7 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -172,7 +172,10 @@ def cluster(tmp_path):
 
 @pytest.fixture
 def page():
-    """A real browser's page. It reaches loopback and files only, and lists other requests in `blocked`."""
+    """A real browser's page. It reaches loopback and files only, and lists other requests in `blocked`.
+
+    `reopened(*options)` gives a page of another browser, started with those options.
+    """
     from playwright.sync_api import sync_playwright
 
     quiet = [
@@ -181,19 +184,25 @@ def page():
         "--disable-sync",
         "--disable-quic",
     ]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium", "google-chrome"), args=quiet)
-        tab = browser.new_page(viewport={"width": 1400, "height": 900})
-        tab.set_default_timeout(120_000)
-        tab.blocked = []
+    with sync_playwright() as playwright, ExitStack() as browsers:
 
-        def route(request):
-            if request.request.url.startswith(("http://127.0.0.1:", "file:")):
-                request.continue_()
-            else:
-                tab.blocked.append(request.request.url)
-                request.abort()
+        def opened(*options):
+            path = program("chromium", "google-chrome")
+            browser = browsers.enter_context(
+                playwright.chromium.launch(executable_path=path, args=[*quiet, *options])
+            )
+            tab = browser.new_page(viewport={"width": 1400, "height": 900})
+            tab.set_default_timeout(120_000)
+            tab.blocked, tab.reopened = [], opened
 
-        tab.route("**/*", route)
-        yield tab
-        browser.close()
+            def route(request):
+                if request.request.url.startswith(("http://127.0.0.1:", "file:")):
+                    request.continue_()
+                else:
+                    tab.blocked.append(request.request.url)
+                    request.abort()
+
+            tab.route("**/*", route)
+            return tab
+
+        yield opened()

@@ -103,9 +103,7 @@ def compute_recording(sources: SourcesOf, recording: Recording) -> dict[str, np.
 
 def _of_speech(view: View, speech: Speech) -> np.ndarray:
     extract = front_end(view.front_end)
-    gain = np.float32(LEVEL / speech.rms if view.preparation == "speech" else 1)
+    gain = (LEVEL / speech.rms).astype(np.float32) if view.preparation == "speech" else np.float32(1)
     if entry(view.front_end).output == "frames":
         return extract(speech.joined() * gain)
-    windows = speech.windows(WINDOW_SECONDS)
-    vectors = [extract(window * gain) for window in windows]
-    return np.average(vectors, 0, [len(window) for window in windows]).astype(np.float32)
+    return speech.mean_over_windows(WINDOW_SECONDS, lambda window: extract(window * gain))
