@@ -67,8 +67,9 @@ def prediction_schema() -> type[BaseModel]:
         column.name: (column.kind | None, None) for target in all_targets() for column in target.columns
     }
     # A model may have columns of its own, besides those that its task always gives.
-    config, voice = ConfigDict(extra="allow"), {VOICE: (str | None, None)}
-    turn = create_model("Turn", __config__=config, start=float, end=float, **columns | voice, warning=str)
+    config = ConfigDict(extra="allow")
+    of_a_turn: dict[str, Any] = {"start": float, "end": float, **columns, VOICE: (str | None, None)}
+    turn: Any = create_model("Turn", __config__=config, **of_a_turn, warning=str)
     return create_model(
         "Prediction",
         __doc__="A field is null when no model predicts it, or when `warning` or `error` says why.",
@@ -77,6 +78,6 @@ def prediction_schema() -> type[BaseModel]:
         **columns,
         warning=str,
         error=str,
-        timeline=(list[turn] | None, None),  # type: ignore[valid-type]
+        timeline=(list[turn] | None, None),
         models=dict[str, str],
     )

@@ -55,13 +55,11 @@ class Samples:
 Recording = Encoded | Samples
 
 
-def recordings_of(source: Source, rate: int | None = None) -> list[Recording]:
+def recordings_of(source: Any, rate: int | None = None) -> list[Recording]:
     """`rate` is that of arrays which come without their own. In a list, a nameless item is `#0`, `#1`..."""
-    if _is_pair(source) and isinstance(source[0], list | tuple) and _holds_arrays(source[0]):  # type: ignore[index]
-        source, rate = source  # type: ignore[assignment, misc]
-    items: dict[str, Any] = {"": source}
-    if not _is_one(source):
-        items = {f"#{place}": item for place, item in enumerate(source)}  # type: ignore[arg-type]
+    if _is_pair(source) and _is_list_of_arrays(source[0]):
+        source, rate = source
+    items = {"": source} if _is_one(source) else {f"#{place}": item for place, item in enumerate(source)}
     recordings = [recording for name, item in items.items() for recording in _opened(name, item, rate)]
     paths = [Path(item) for item in items.values() if isinstance(item, str | os.PathLike)]
     skipped = passed_over(paths)
@@ -117,5 +115,5 @@ def _is_array(item: Any) -> bool:
     return hasattr(item, "__array__") and np.asarray(item).dtype.kind not in "OUST"
 
 
-def _holds_arrays(items: Iterable[Any]) -> bool:
-    return any(np.ndim(item) and _is_array(item) for item in list(items)[:1])
+def _is_list_of_arrays(items: Any) -> bool:
+    return isinstance(items, list | tuple) and all(_is_array(item) and np.ndim(item) for item in items)

@@ -59,7 +59,7 @@ def _power_spectrum(frames: Any, size: Any) -> Any:
     turns = arange(frames.shape[-1])[:, None] * arange(size // 2 + 1) % size / size
     angles = (2 * np.pi * turns).astype(np.float32)
     if isinstance(size, int):  # then the frames have a fixed length too
-        angles = angles.example  # type: ignore[attr-defined]
+        angles = angles.example
     return np.square(frames @ np.cos(angles)) + np.square(frames @ np.sin(angles))
 
 

@@ -94,7 +94,7 @@ def _scores(bundles: Bundles, samples: Any) -> dict[str, Any]:
 
     rows = stacked(count, scored)
     speech = rows[:, 0].sum() * (samples.size >= MIN_SECONDS * SAMPLE_RATE)
-    outputs = {}
+    outputs: dict[str, Any] = {}
     for target, bundle in bundles.items():
         weights = rows[:, 1 if hears_pauses(bundle) else 0] + (speech == 0)
         mean = np.average(rows[:, places[target]], 0, weights)

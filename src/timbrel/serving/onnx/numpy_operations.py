@@ -141,7 +141,7 @@ def _average(values: Any, axis: int, weights: Any) -> Any:
 
 @translates(np.bincount)
 def _bincount(bins: Traced, weights: Any) -> str:
-    totals = np.zeros_like(arange(bins.max() + 1), float)  # type: ignore[call-overload]
+    totals = np.zeros_like(arange(bins.max() + 1), float)
     return node("ScatterElements", totals, bins, weights.astype(float), reduction="add")
 
 
