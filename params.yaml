@@ -34,6 +34,26 @@ tasks:
       margin: 0.05
       floor: null
 
+  emotion:
+    corpus: demo
+    features: [acoustic]
+    data:
+      max_unusable: 0.02
+    model:
+      depth: 2
+      width: 256
+    search:
+      trials: 4
+      space:
+        depth: [1, 2]
+        width: [128, 256, 512]
+        activation: [relu, elu, gelu]
+        dropout: {low: 0.2, high: 0.6}
+    gate:
+      confidence: 0.95
+      margin: 0.05
+      floor: null
+
   speaker:
     corpus: demo
     data:

@@ -7,7 +7,6 @@ final fit. `--paper` trains the paper's recipe instead, which chooses nothing.
 """
 
 import argparse
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -15,16 +14,13 @@ from pathlib import Path
 import pandas as pd
 from ruamel.yaml import YAML
 
-from timbrel.corpus.manifest import data_hash
+from timbrel.corpus.manifest import CorpusInfo
 from timbrel.corpus.prepare import prepare
 from timbrel.features.extraction import Extractor
 from timbrel.project.layout import Project
 from timbrel.report.tables import markdown
-from timbrel.search.study import run_search
-from timbrel.search.trial import Search
-from timbrel.support.files import hash_json
+from timbrel.studies import training
 from timbrel.tasks.attributes.evaluation import scores
-from timbrel.tasks.attributes.examples import speaker_folds
 from timbrel.tasks.attributes.settings import PAPER, PAPER_FRONT_END, AttributeParams
 from timbrel.tasks.attributes.task import ATTRIBUTES
 from timbrel.tasks.attributes.training import cross_validate
@@ -34,24 +30,9 @@ from timbrel.tasks.dataset import Dataset
 PROJECT = Project(Path(__file__).resolve().parent.parent)
 
 
-def search_and_train(params: AttributeParams, seed: int, training: Dataset) -> dict[str, Model]:
-    # The corpus's own split means nothing here. A corpus too large for inner folds needs a dev split.
-    is_dev = speaker_folds(training.clips, 5)[0]
-    clips = training.clips.assign(split=["dev" if dev else "train" for dev in is_dev])
-    training, best = Dataset(clips, training.feature_sets), {}
-    if params.search.trials:
-        key = hash_json([data_hash(clips), params.model_dump(mode="json"), seed])
-        search = Search(key, params.start(), params.space(), params.search, seed, "benchmark", {})
-        with tempfile.TemporaryDirectory() as state:
-            best = run_search(
-                search, partial(ATTRIBUTES.objective, training, seed), Path(state), lambda _: None
-            ).best
-    print({target: choice.values.get("front_end") for target, choice in best.items()}, file=sys.stderr)
-    settings = {
-        target: params.start().changed(best[target].values if best else {})
-        for target in ATTRIBUTES.trainable(clips)
-    }
-    return ATTRIBUTES.train(training, settings, seed, lambda *_: None)
+def search_and_train(params: AttributeParams, seed: int, dataset: Dataset) -> dict[str, Model]:
+    bundles = training.search_and_train(ATTRIBUTES, params, seed, CorpusInfo(""), dataset)
+    return {target: bundle.model for target, bundle in bundles.items()}
 
 
 def corpus_of(arguments: argparse.Namespace) -> pd.DataFrame:

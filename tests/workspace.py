@@ -20,10 +20,9 @@ from timbrel.project.layout import Project
 from timbrel.project.scaffold import create_project
 from timbrel.registry.versions import Registry
 from timbrel.support.settings import flatten
-from timbrel.tasks.catalogue import all_targets
+from timbrel.tasks.catalogue import TASKS
 
 CHECKOUT = Path(__file__).parent.parent
-ALL_TARGETS = [target.name for target in all_targets()]
 
 QUICK = {
     "attributes": {
@@ -38,6 +37,8 @@ QUICK = {
         "model": {"mixtures": 8},
     },
 }
+ALL_TARGETS = [target for task in QUICK for target in TASKS[task].targets]
+"""Those of a quick project. Like one from the first release, it has no emotion task."""
 
 
 class Workspace:
@@ -61,6 +62,8 @@ class Workspace:
             if path.split(".")[2] not in left_out
         }
         self.set(quick | {f"tasks.{task}.corpus": "corpora/own" for task in QUICK})
+        if "emotion" in YAML().load(self.root / "params.yaml")["tasks"]:
+            self.set({"tasks.emotion": ...})
 
     def copy(self, root):
         shutil.copytree(self.root, root, symlinks=True)

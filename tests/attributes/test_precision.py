@@ -7,10 +7,11 @@ from timbrel.features.feature_set import FeatureSet
 from timbrel.features.view import View
 from timbrel.metrics.scores import ccc
 from timbrel.support.parallel import on_all_cores
-from timbrel.tasks.attributes.examples import Examples, scaled
 from timbrel.tasks.attributes.fitting import Fit
+from timbrel.tasks.attributes.labels import ratings_of
 from timbrel.tasks.attributes.settings import PAPER, AttributeSettings
 from timbrel.tasks.dataset import Dataset
+from timbrel.tasks.dense.examples import Examples, scaled
 
 # EmoDB has no ratings, so its emotions' usual places on the arousal axis stand in for them.
 AROUSAL = {"W": 5.0, "F": 4.5, "A": 4.0, "E": 3.0, "N": 2.5, "L": 2.0, "T": 1.0}
@@ -28,7 +29,7 @@ def test_bfloat16_leaves_ccc_within_seed_noise_on_real_features(corpora):
     settings = AttributeSettings(**PAPER).changed(
         {"front_end": "is13", "width": 64, "epochs": 40, "calibrate": True}
     )
-    examples = Examples.of(training, settings)
+    examples = Examples.of(training, settings, ratings_of)
     held_out = scaled(test, [View("is13")], examples.scaler)
 
     def by_seed(precision):

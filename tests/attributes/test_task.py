@@ -17,11 +17,12 @@ from timbrel.models import functionals
 from timbrel.support.errors import BundleError
 from timbrel.tasks.attributes import examples
 from timbrel.tasks.attributes.baselines import baseline_predictions
-from timbrel.tasks.attributes.examples import Examples, speaker_folds
+from timbrel.tasks.attributes.labels import ratings_of
 from timbrel.tasks.attributes.settings import PAPER, AttributeParams, AttributeSettings
 from timbrel.tasks.attributes.task import ATTRIBUTES
 from timbrel.tasks.attributes.training import cross_validate, predict
-from timbrel.tasks.dataset import Dataset
+from timbrel.tasks.dataset import Dataset, speaker_folds
+from timbrel.tasks.dense.examples import Examples
 from timbrel.tasks.results import SCORE
 
 VIEW = AttributeSettings().view
@@ -211,14 +212,16 @@ def test_speed_perturbation_adds_training_rows_and_no_held_out_ones(development)
     recorded, slow, _ = np.split(fold.examples.inputs, 3)
     assert len(recorded) + len(fold.held_out) == len(development.clips)
     assert slow.mean() > recorded.mean() + 0.3
-    np.testing.assert_array_equal(*np.split(fold.examples.ratings(["valence"]), 3)[:2])
+    np.testing.assert_array_equal(
+        *np.split(fold.examples.for_each_input(fold.examples.clips["valence"].to_numpy()), 3)[:2]
+    )
 
 
 def test_few_clips_keep_only_the_relevant_features(development, quick):
     plain = development.feature_sets[VIEW]
     values = np.hstack([np.random.default_rng(0).normal(size=(240, 3000)).astype("float32"), plain.values])
     wide = replace(development, feature_sets={VIEW: replace(plain, values=values)})
-    kept = Examples.of(wide, quick.changed({"features_per_clip": 3})).scaler.columns
+    kept = Examples.of(wide, quick.changed({"features_per_clip": 3}), ratings_of).scaler.columns
     assert kept.sum() == 3 * 180
     assert kept[3000:].all()
 
@@ -231,7 +234,7 @@ def test_examples_of_a_large_corpus_take_less_memory_than_its_features(monkeypat
     clips = pd.DataFrame(random.random((20_000, 3)), columns=RATINGS).assign(id=ids, speaker="", emotion="")
     dataset = Dataset(clips[1:], {VIEW: FeatureSet(ids, values, np.arange(20_001))})
     tracemalloc.start()
-    Examples.of(dataset, AttributeSettings(copies=0))
+    Examples.of(dataset, AttributeSettings(copies=0), ratings_of)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 0.7 * values.nbytes

@@ -51,8 +51,14 @@ def weighed(kind, trials, newcomers=frozenset(), **settings):
     changed = "challenger_changed" in trials
     columns = [[name, *[f"{name}_changed"] * changed] for name in ("challenger", "champion")]
     answers = np.array([trials[names].to_numpy(object).T for names in columns])
-    labels = (trials[name].to_numpy() for name in ("speaker", "emotion"))
-    both = Trials(trials["truth"].to_numpy(), answers, np.full(len(trials), changed), *labels)
+    emotions = {name: (trials["emotion"] == name).to_numpy() for name in EMOTIONS}
+    both = Trials(
+        trials["truth"].to_numpy(),
+        answers,
+        np.full(len(trials), changed),
+        trials["speaker"].to_numpy(),
+        emotions,
+    )
     metric = CCC if kind is ratings else ACCURACY
     return weigh(both, metric, GateSettings(**settings), False, set(newcomers), "speaker")
 
@@ -76,6 +82,32 @@ def test_a_sturdy_model_replaces_a_brittle_one_that_is_a_hair_better_and_never_t
 ):
     assert two_part_verdict(kind, sturdy, brittle).passed
     assert not two_part_verdict(kind, brittle, sturdy).passed
+
+
+def test_a_model_that_collapses_under_one_condition_yields_and_never_wins():
+    table, random = clips(6), np.random.default_rng(0)
+    sturdy = [ratings(random, table, 0.65) for _ in range(8)]
+    brittle = [ratings(random, table, noise) for noise in (0.55, *[0.5] * 6, 4)]
+
+    def weighed_in_order(*models):
+        trials = Trials(
+            table["arousal"].to_numpy(),
+            np.array(models),
+            np.full(len(table), True),
+            table["speaker"].to_numpy(),
+        )
+        return weigh(trials, CCC, GateSettings(), False, set(), "")
+
+    result = weighed_in_order(
+        sturdy,
+        [
+            sturdy[0] * 0.5 + table["arousal"] * 0.5 + random.normal(0, 0.5, len(table)),
+            *sturdy[1:7],
+            brittle[-1],
+        ],
+    )
+    assert result.figures.overall.low <= 0 and result.passed and "Sturdier" in result.reason
+    assert not weighed_in_order([table["arousal"], *brittle[1:]], sturdy).passed
 
 
 def test_neither_part_may_be_bought_with_the_other():

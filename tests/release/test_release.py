@@ -83,7 +83,6 @@ def test_retraining_keeps_its_splits_and_enrolments_and_crowns_sturdy_models(rel
     latest = old.registry.versions("old-own-speaker")[-1]
     assert latest.number == 5
     assert set(old.registry.bundle(latest).model.roster) == CORPUS_SPEAKERS - {"s03"} | {"Zoë"}
-    # On generated speech the old arousal model holds up too well for two test speakers to part them.
-    for target in ("valence", "dominance"):
+    for target in ("arousal", "valence", "dominance"):
         champion = old.registry.bundle(old.registry.resolve(target))
         assert [view.preparation for view in champion.model.views] == ["speech"], target

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from timbrel.cli.options import Columns, corpus_and_changes, surrounding_project, with_changes
 from timbrel.support.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -17,9 +18,7 @@ if TYPE_CHECKING:
 def check(
     corpus: Annotated[Path, typer.Argument(help="A corpus folder, or the table in one.")],
     task: Annotated[str | None, typer.Option(help="Check for this task alone.")] = None,
-    column: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=HEADER", help="Map a column, as `data.columns` does.")
-    ] = None,
+    column: Columns = None,
     everything: Annotated[bool, typer.Option("--all", help="List every clip of a long list.")] = False,
 ) -> None:
     """List every problem in a corpus, without training. Exits with 1 if it cannot be used."""
@@ -28,12 +27,8 @@ def check(
     from timbrel.corpus.summary import LISTED, describe_splits, list_findings
     from timbrel.tasks.catalogue import TASKS, get_task
 
-    root, changes = (corpus.parent, {"table": corpus.name}) if corpus.is_file() else (corpus, {})
-    changes |= {
-        f"columns.{name}": header for name, _, header in (pair.partition("=") for pair in column or [])
-    }
-    project = _surrounding_project()
-    configured = [name for name in project.tasks if _same(project.corpus(name), root)] if project else []
+    (root, changes), project = corpus_and_changes(corpus, column), surrounding_project()
+    configured = [name for name in project.tasks if project.corpus_at(name, root)] if project else []
     required = [get_task(task).name] if task else configured
     with tempfile.TemporaryDirectory() as scratch:
         results = {
@@ -83,43 +78,20 @@ def fetch(
     )
 
 
-def _surrounding_project() -> "Project | None":
-    from timbrel.project.layout import Project
-    from timbrel.support.progress import note
-
-    project = None
-    try:
-        project = Project.find()
-        return project if project.tasks else None
-    except SettingsError as error:
-        if project:
-            note(f"Checking with the default settings, because of {error}")
-        return None
-
-
-def _same(one: Path, other: Path) -> bool:
-    return one.resolve() == other.resolve()
-
-
 def _prepare(
     root: Path, task: str, changes: dict[str, str], project: "Project | None", scratch: Path
 ) -> "Prepared":
     """As the pipeline would, but on a copy of the file of splits."""
-    from pydantic import ValidationError
-
-    from timbrel.corpus.columns import TABLE_COLUMNS
     from timbrel.corpus.prepare import prepare
     from timbrel.corpus.settings import DataSettings
     from timbrel.tasks.catalogue import get_task
 
-    settings, split_file, cache, seed = DataSettings(), scratch / f"{task}.csv", scratch, 0
-    if project:
-        settings, cache, seed = project.task(task).data, project.cache, project.params.seed
-        if (kept := project.split_file(task)).exists():
-            shutil.copyfile(kept, split_file)
-    try:
-        settings = settings.changed(changes)
-    except ValidationError as error:
-        found = error.errors()[0]["input"]
-        raise SettingsError(f"--column names {found!r}. Use one of {', '.join(TABLE_COLUMNS)}.") from None
-    return prepare(root, get_task(task).requirements, settings, split_file, cache, seed)
+    settings, split_file, cache, seed, alone = DataSettings(), scratch / f"{task}.csv", scratch, 0, True
+    if project and (own := project.corpus_at(task, root)):
+        settings, cache, seed = own.data, project.cache, project.params.seed
+        alone = own.name == project.corpus_name(task)
+        if own.split_file.exists():
+            shutil.copyfile(own.split_file, split_file)
+    return prepare(
+        root, get_task(task).requirements, with_changes(settings, changes), split_file, cache, seed, alone
+    )

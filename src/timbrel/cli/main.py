@@ -8,7 +8,18 @@ import sys
 
 import typer
 
-from timbrel.cli import cache, corpus, enrolment, models, predict, project, study_attributes, study_speaker
+from timbrel.cli import (
+    cache,
+    corpus,
+    enrolment,
+    evaluate,
+    models,
+    predict,
+    project,
+    study_attributes,
+    study_scores,
+    study_speaker,
+)
 from timbrel.support.errors import TimbrelError
 
 COLLECTION_THRESHOLDS = (50_000, 20, 20)
@@ -26,6 +37,7 @@ for command in (
     corpus.fetch,
     corpus.check,
     project.ui,
+    evaluate.evaluate,
     predict.predict,
     predict.serve,
     enrolment.enroll,
@@ -36,8 +48,12 @@ for command in (
 app.command(hidden=True)(project.stage)
 app.add_typer(models.app, name="models")
 study = typer.Typer(
-    help="Run a paper's experiments on the configured corpus.", no_args_is_help=True, rich_markup_mode=None
+    help="Cross-validate, test across corpora, or run a paper's experiments.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
+study.command()(study_scores.folds)
+study.command()(study_scores.corpora)
 study.command()(study_attributes.attributes)
 study.command()(study_speaker.speaker)
 app.add_typer(study, name="study")

@@ -11,6 +11,7 @@ from timbrel.corpus.manifest import Checked, Finding, is_labelled, row_findings,
 from timbrel.corpus.raters import further_ratings, merge_raters
 from timbrel.corpus.reading import Corpus
 from timbrel.corpus.requirements import Requirements
+from timbrel.corpus.selection import can_be_scored, check_classes
 from timbrel.corpus.settings import DataSettings
 from timbrel.corpus.splits.policies import POLICIES
 from timbrel.corpus.statistics import measure
@@ -34,8 +35,8 @@ def check_audio(rows: pd.DataFrame, root: Path, cache: Path, settings: DataSetti
     return rows, findings
 
 
-def check_labels(rows: pd.DataFrame, needs: Requirements, corpus: Corpus) -> Checked:
-    """The rows with usable audio and the labels that a task needs."""
+def check_labels(rows: pd.DataFrame, needs: Requirements, corpus: Corpus, alone: bool) -> Checked:
+    """The rows with usable audio and a task's labels. A corpus that is not `alone` may only teach."""
     findings = []
     for attribute in RATINGS:
         ratings, found = parse_numbers(rows, attribute)
@@ -47,9 +48,9 @@ def check_labels(rows: pd.DataFrame, needs: Requirements, corpus: Corpus) -> Che
     rows, found = merge_raters(rows, needs.labels)
     findings += found
     task, label = needs.task, needs.described
-    labelled = pd.concat([is_labelled(rows, column) for column in needs.labels], axis=1).any(axis=1)
-    usable = rows["problem"] == ""
-    if not labelled.any() and not has_faulty_ratings:
+    scorable, usable = can_be_scored(rows, needs), rows["problem"] == ""
+    labelled = scorable | is_labelled(rows, needs.also_teach) if needs.also_teach else scorable
+    if not (scorable if alone else labelled).any() and not has_faulty_ratings:
         message = (
             f"No clip of this corpus ({corpus.info.layout}) has any {label}, which the {task} task needs. "
             f"Choose another corpus or delete `tasks.{task}`. "
@@ -63,9 +64,9 @@ def check_labels(rows: pd.DataFrame, needs: Requirements, corpus: Corpus) -> Che
     elif unlabelled := sorted(rows.loc[usable & ~labelled, "id"]):
         message = f"{len(unlabelled)} clips have no {label} and are not used: {some(unlabelled, 3)}."
         findings.append(Finding("note", "unlabelled", message))
-    rows = rows[usable & labelled]
+    rows, rated = rows[usable & labelled], rows[usable & scorable]
     for attribute in needs.ratings:
-        if 0 < len(unrated := sorted(rows.loc[rows[attribute].isna(), "id"])) < len(rows):
+        if 0 < len(unrated := sorted(rated.loc[rated[attribute].isna(), "id"])) < len(rated):
             message = f"{len(unrated)} clips have other ratings but no {attribute}: {some(unrated, 3)}."
             findings.append(Finding("note", "partly rated", message))
     return rows, findings
@@ -83,6 +84,7 @@ def too_many_unusable(findings: list[Finding], listed: int, settings: DataSettin
 
 
 def too_small(clips: pd.DataFrame, needs: Requirements) -> list[Finding]:
+    clips = clips[can_be_scored(clips, needs)]
     speakers = sorted(set(clips["speaker"].unique()) - {""})
     empty = " or ".join(split for split in SPLITS if not clips["split"].eq(split).any())
     policy = POLICIES[needs.holds_out]
@@ -99,7 +101,7 @@ def too_small(clips: pd.DataFrame, needs: Requirements) -> list[Finding]:
             "or split afresh: set `data.split: new` and delete this corpus's file under splits/."
         )
         return [Finding("error", "empty split", message)]
-    return []
+    return check_classes(clips, needs)
 
 
 def _check_scale(rows: pd.DataFrame, attribute: str, corpus: Corpus) -> Checked:

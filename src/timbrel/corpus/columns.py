@@ -73,5 +73,10 @@ CLIP_COLUMNS = tuple(name for name in TABLE_COLUMNS if name not in ("duration", 
 COLUMNS = ("id", *CLIP_COLUMNS, "content", "sound", "duration", "peak", "rms")
 """A manifest has these, as `manifest.py` describes them."""
 
+OTHER = "other:"
+"""In a manifest, before the header of a column that Timbrel only carries along, such as `other:language`."""
+CORPUS = "corpus"
+"""Where a task has several corpora, the name of each clip's."""
+
 SPLITS = ("train", "dev", "test")
 UNKNOWN_SPEAKER = "unknown"

@@ -35,7 +35,8 @@ def validate_corpus(prepared: Prepared, needs: Requirements, settings: DataSetti
         )
     if missing := sorted(set(COLUMNS) - set(clips)):
         raise CorpusError(f"The manifest lacks {', '.join(missing)}. Run `dvc repro` to prepare it again.")
-    table = clips.assign(labels=sum(is_labelled(clips, column).astype(int) for column in needs.labels))
+    labels = filter(None, (*needs.labels, needs.also_teach))
+    table = clips.assign(labels=sum(is_labelled(clips, column).astype(int) for column in labels))
     suites = {
         "manifest": (table, _manifest_suite(needs, prepared.info.scale)),
         "audio": (table, _audio_suite(settings)),

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -100,6 +100,16 @@ def rating_limits(scale: tuple[float, float], slack: float = 1 / 8) -> tuple[flo
     """A scale widened at each end. By default, raters may overshoot 1 to 5 by half a point."""
     low, high = scale
     return low - slack * (high - low), high + slack * (high - low)
+
+
+def rescaled(ratings: pd.Series, scale: Sequence[float], to: Sequence[float]) -> pd.Series:
+    """The ends of `scale` become the ends of `to`."""
+    return to[0] + (ratings - scale[0]) * (to[1] - to[0]) / (scale[1] - scale[0])
+
+
+def emotion_name(text: str) -> str:
+    """As a manifest spells it."""
+    return _keywords(pd.Series([text]), EMOTIONS)[0]
 
 
 def off_scale(ratings: pd.Series, scale: tuple[float, float] | None) -> pd.Series:

@@ -13,15 +13,17 @@ A manifest is a DataFrame with one row per clip, sorted by `id`:
     sound      hash of the clip's decoded samples: equal for identical audio under two names
     duration   seconds, as measured
     peak rms   of the decoded samples, where 1 is full scale
+    other:*    text: the table's other columns
+    corpus     the name of the clip's corpus, only where a task has several
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import pandas as pd
 
-from timbrel.corpus.columns import CLIP_COLUMNS
+from timbrel.corpus.columns import CLIP_COLUMNS, OTHER
 from timbrel.support.files import hash_bytes
 
 Severity = Literal["error", "dropped", "note"]
@@ -40,6 +42,10 @@ class CorpusInfo:
     citation: str = ""
     scale: tuple[float, float] | None = None
     """The ends of the rating scale, where the corpus declares them."""
+    name: str = ""
+    """In the project, if the project uses it."""
+    parts: dict[str, str] = field(default_factory=dict)
+    """Where it joins several corpora, each one's name and citation, the first one first."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,10 @@ class Prepared:
 
 Checked = tuple[pd.DataFrame, list[Finding]]
 """The rows that pass a step, and what it found."""
+
+
+def other_columns(clips: pd.DataFrame) -> list[str]:
+    return [name for name in clips.columns if name.startswith(OTHER)]
 
 
 def has_errors(findings: list[Finding]) -> bool:

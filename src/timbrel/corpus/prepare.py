@@ -1,17 +1,19 @@
 """From a corpus folder to one task's usable, split clips and everything found on the way."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 from filelock import FileLock
 
 from timbrel.corpus import checks, leaks
-from timbrel.corpus.columns import COLUMNS
-from timbrel.corpus.manifest import Checked, Finding, Prepared, has_errors
+from timbrel.corpus.columns import COLUMNS, RATINGS
+from timbrel.corpus.manifest import Checked, Finding, Prepared, has_errors, other_columns
 from timbrel.corpus.raters import further_ratings
-from timbrel.corpus.reading import read_corpus
+from timbrel.corpus.reading import Corpus, read_corpus
 from timbrel.corpus.requirements import Requirements
 from timbrel.corpus.segments import check_segments
+from timbrel.corpus.selection import can_be_scored, select, with_teaching_clips
 from timbrel.corpus.settings import DataSettings
 from timbrel.corpus.splits.assignments import append_assignments, read_assignments
 from timbrel.corpus.splits.drawing import Drawing
@@ -19,13 +21,73 @@ from timbrel.corpus.splits.own import given_split, parse_split
 from timbrel.corpus.splits.policies import POLICIES
 from timbrel.support.files import hash_json
 
+ANY_LABEL = Requirements("evaluation", ("speaker", "emotion", *RATINGS), "speakers")
+
 
 def prepare(
-    root: Path, needs: Requirements, settings: DataSettings, split_file: Path, cache: Path, seed: int
+    root: Path,
+    needs: Requirements,
+    settings: DataSettings,
+    split_file: Path,
+    cache: Path,
+    seed: int,
+    alone: bool = True,
 ) -> Prepared:
-    """Problems come back as findings; only a corpus that cannot be read at all raises `CorpusError`."""
+    """Problems come back as findings; only a corpus that cannot be read at all raises `CorpusError`.
+
+    A corpus that is not `alone` adds to another, so it need not fill the splits itself.
+    """
     corpus = read_corpus(root, settings)
-    findings, official = list(corpus.findings), corpus.known is not None
+    rows, findings, listed = _usable_rows(root, corpus, needs, settings, cache, alone)
+    official = corpus.known is not None
+
+    def keep(checked: Checked) -> pd.DataFrame:
+        findings.extend(checked[1])
+        return checked[0]
+
+    if rows.empty or (alone and not can_be_scored(rows, needs).any()):
+        findings += checks.too_many_unusable(findings, listed, settings)
+        if not has_errors(findings):
+            message = f"No clip is usable for the {needs.task} task. Add some."
+            findings.append(Finding("error", "no clips", message))
+        return Prepared(rows.reindex(columns=COLUMNS).iloc[:0], findings, corpus.info)
+
+    rows = keep(given_split(rows, needs, corpus.known, settings))
+    scorable = can_be_scored(rows, needs)
+    with FileLock(cache / f"splits-{hash_json(str(split_file.resolve()))}.lock"):
+        policy = POLICIES[needs.holds_out]
+        drawing = Drawing(settings, seed, read_assignments(split_file, needs.task))
+        drawn = keep(policy.draw(rows[scorable], drawing)) if scorable.any() else rows[scorable]
+        rows = keep(with_teaching_clips(drawn, rows[~scorable], needs))
+        rows = keep(leaks.drop_duplicates(rows, official))
+        # What is dropped from here on is sound in itself, and does not count as unusable.
+        findings += checks.too_many_unusable(findings, listed, settings)
+        rows = keep(leaks.drop_group_leaks(rows, policy, official))
+        rows = keep(leaks.drop_overlaps(rows, official))
+        rows = keep(select(rows, settings))
+        rows = keep(policy.check(rows))
+        findings += checks.too_small(rows, needs) if alone else []
+        if not has_errors(findings):
+            append_assignments(split_file, needs.task, drawing.added)
+    return Prepared(_manifest(rows), findings, corpus.info)
+
+
+def read_whole(root: Path, settings: DataSettings, cache: Path) -> Prepared:
+    """Every usable clip that has any label, to score models on. `split` is the corpus's own."""
+    corpus = read_corpus(root, settings)
+    corpus = replace(corpus, rows=corpus.rows.assign(own_split=corpus.rows["split"]))
+    rows, findings, _ = _usable_rows(root, corpus, ANY_LABEL, settings.changed({"split": "new"}), cache, True)
+    if not rows.empty:
+        rows, duplicates = leaks.drop_duplicates(rows.assign(split="test", given=""), official=True)
+        rows, findings = rows.assign(split=rows["own_split"]), findings + duplicates
+    return Prepared(_manifest(rows), findings, corpus.info)
+
+
+def _usable_rows(
+    root: Path, corpus: Corpus, needs: Requirements, settings: DataSettings, cache: Path, alone: bool
+) -> tuple[pd.DataFrame, list[Finding], int]:
+    """With the findings so far, and how many clips the corpus lists."""
+    findings = list(corpus.findings)
 
     def keep(checked: Checked) -> pd.DataFrame:
         findings.extend(checked[1])
@@ -37,26 +99,9 @@ def prepare(
         listed -= int(further_ratings(rows).sum())
     if not rows.empty:
         rows = keep(checks.check_audio(rows, root, cache, settings))
-        rows = keep(checks.check_labels(rows, needs, corpus))
-    if rows.empty:
-        findings += checks.too_many_unusable(findings, listed, settings)
-        if not has_errors(findings):
-            message = f"No clip is usable for the {needs.task} task. Add some."
-            findings.append(Finding("error", "no clips", message))
-        return Prepared(rows.reindex(columns=COLUMNS), findings, corpus.info)
+        rows = keep(checks.check_labels(rows, needs, corpus, alone)).sort_values("id", ignore_index=True)
+    return rows, findings, listed
 
-    rows = keep(given_split(rows.sort_values("id", ignore_index=True), needs, corpus.known, settings))
-    with FileLock(cache / f"splits-{hash_json(str(split_file.resolve()))}.lock"):
-        policy = POLICIES[needs.holds_out]
-        drawing = Drawing(settings, seed, read_assignments(split_file, needs.task))
-        rows = keep(policy.draw(rows, drawing))
-        rows = keep(leaks.drop_duplicates(rows, official))
-        # What is dropped from here on is sound in itself, and does not count as unusable.
-        findings += checks.too_many_unusable(findings, listed, settings)
-        rows = keep(leaks.drop_group_leaks(rows, policy, official))
-        rows = keep(leaks.drop_overlaps(rows, official))
-        rows = keep(policy.check(rows))
-        findings += checks.too_small(rows, needs)
-        if not has_errors(findings):
-            append_assignments(split_file, needs.task, drawing.added)
-    return Prepared(rows[list(COLUMNS)].reset_index(drop=True), findings, corpus.info)
+
+def _manifest(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.reindex(columns=[*COLUMNS, *other_columns(rows)]).reset_index(drop=True)

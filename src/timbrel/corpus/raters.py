@@ -7,7 +7,7 @@ import pandas as pd
 
 from timbrel.corpus.columns import RATINGS
 from timbrel.corpus.labels import comparable, map_distinct
-from timbrel.corpus.manifest import Checked, Finding, row_findings, some
+from timbrel.corpus.manifest import Checked, Finding, other_columns, row_findings, some
 from timbrel.metrics.scores import ccc
 
 FACTS = ("speaker", "sentence", "split")
@@ -25,14 +25,14 @@ def merge_raters(rows: pd.DataFrame, labels: Sequence[str]) -> Checked:
     if not repeats.any():
         return rows, []
     clips, findings = rows[~repeats].set_index("id", drop=False).rename_axis(None), []
-    for column in (*FACTS, "session"):
+    for column in (*FACTS, "session", *other_columns(rows)):
         values = rows[column].where(rows[column] != "").groupby(rows["id"])
         differing = values.nunique().reindex(clips.index) > 1
         clips[column] = values.first().fillna("")
         if column in FACTS:
             findings += _conflicts(clips[differing], rows, column)
         else:
-            clips.loc[differing, column] = ""  # these are the raters' sittings, not the speaker's
+            clips.loc[differing, column] = ""  # it describes the raters, not the clip
     # A rater who heard a clip twice still has one voice.
     raters = map_distinct(rows["rater"], comparable).where(rows["rater"] != "", rows["origin"])
     ratings = rows[list(RATINGS)].groupby([rows["id"], raters]).mean().droplevel(1)

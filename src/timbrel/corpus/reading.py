@@ -10,7 +10,14 @@ from timbrel.audio.finding import CORPUS_SUFFIXES, list_audio, passed_over, suff
 from timbrel.corpus.columns import TABLE_COLUMNS
 from timbrel.corpus.labels import parse_labels
 from timbrel.corpus.listings import read_manifest, read_nested_tables, read_other_tables, tables_in
-from timbrel.corpus.manifest import SYNTHETIC_MARKER, SYNTHETIC_SCALE, CorpusInfo, Finding, some
+from timbrel.corpus.manifest import (
+    SYNTHETIC_MARKER,
+    SYNTHETIC_SCALE,
+    CorpusInfo,
+    Finding,
+    other_columns,
+    some,
+)
 from timbrel.corpus.paths import locate
 from timbrel.corpus.recipes import (
     cremad,
@@ -61,7 +68,12 @@ def read_corpus(root: Path, settings: DataSettings) -> Corpus:
         findings.append(Finding("dropped", "garbled name", f"{file!a}: its name is not UTF-8. Rename it."))
     if rows.empty and all(finding.severity == "note" for finding in findings):
         raise CorpusError(f"{root} lists no clips. Add a row for each.")
-    rows = rows.reindex(columns=["origin", *TABLE_COLUMNS]).astype(str).fillna("").reset_index(drop=True)
+    rows = (
+        rows.reindex(columns=["origin", *TABLE_COLUMNS, *other_columns(rows)])
+        .astype(str)
+        .fillna("")
+        .reset_index(drop=True)
+    )
     if not rows.empty:
         rows, path_findings = locate(rows, root, files)
         rows, label_findings = parse_labels(rows)

@@ -16,6 +16,10 @@ class Requirements:
     """Manifest columns. A clip is used if it has any of them."""
     holds_out: HeldOut
     """What dev and test have that training never meets."""
+    also_teach: str = ""
+    """A column that lets a clip without `labels` train, though it cannot be scored."""
+    classes: str = ""
+    """A column that needs two values or more, all of which must train."""
 
     @property
     def ratings(self) -> list[str]:
@@ -25,4 +29,6 @@ class Requirements:
     def described(self) -> str:
         """The labels in words, such as `arousal, valence or dominance rating`."""
         *others, last = self.labels
-        return (f"{', '.join(others)} or {last}" if others else last) + (" rating" if self.ratings else "")
+        return (f"{', '.join(others)} or {last}" if others else last) + (
+            " rating" if len(self.ratings) == len(self.labels) else ""
+        )

@@ -13,6 +13,10 @@ else:
     ColumnName = Literal[TABLE_COLUMNS]
 
 
+Filter = dict[str, str | int | float | list[str | int | float]]
+"""By column, the values to keep."""
+
+
 class DataSettings(Settings):
     table: str = ""
     """The table of clips, in the corpus folder, where it is not `manifest.csv`, `.tsv` or `.xlsx`."""
@@ -28,6 +32,14 @@ class DataSettings(Settings):
     """The share of speakers, sentences or clips held out for test, rounded up."""
     dev_share: float = Field(0.2, gt=0, le=0.5)
     """The share of the rest held out for dev, rounded up."""
+    merge: dict[str, str] = Field(default_factory=dict)
+    """Emotions that count as another, such as `{excited: happy}`."""
+    emotions: tuple[str, ...] = ()
+    """The emotions to use, after merging. Clips of any other are left out. Empty means all."""
+    train_on: Filter = Field(default_factory=dict)
+    """Train and dev keep only clips with these values, such as `{language: Danish}`, or lists of them."""
+    test_on: Filter = Field(default_factory=dict)
+    """Likewise for test. Neither filter moves a speaker to another split."""
     max_unusable: float = Field(0.02, ge=0, le=1)
     """The share of clips that may be left out as unusable before the run stops."""
     max_clip_seconds: float = Field(600, ge=1, le=3600)

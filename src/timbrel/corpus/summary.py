@@ -18,7 +18,7 @@ def list_findings(findings: list[Finding], limit: int | None = LISTED) -> str:
     for severity, kind in sorted(groups, key=lambda group: list(HEADINGS).index(group[0])):
         messages = groups[severity, kind]
         lines.append(f"{HEADINGS[severity]}: {kind}" + (f" ({len(messages)})" if len(messages) > 1 else ""))
-        lines += [f"  {_printable(message)}" for message in messages[:limit]]
+        lines += [f"  {printable(message)}" for message in messages[:limit]]
         if limit and len(messages) > limit:
             lines.append(f"  and {len(messages) - limit} more, which `timbrel check --all` lists")
     return "\n".join(lines)
@@ -36,6 +36,6 @@ def describe_splits(prepared: Prepared) -> str:
     return "\n".join(lines)
 
 
-def _printable(message: str) -> str:
+def printable(message: str) -> str:
     """Control characters in a user's text must not drive the terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)

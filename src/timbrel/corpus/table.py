@@ -12,6 +12,7 @@ import pandas as pd
 from bs4.dammit import UnicodeDammit
 
 from timbrel.audio.finding import AUDIO_SUFFIXES
+from timbrel.corpus.columns import OTHER
 from timbrel.corpus.headers import (
     TIMES,
     Rows,
@@ -62,8 +63,12 @@ def read_table(path: Path, mapped: Mapping[Any, str], name: str = "") -> Table:
     header = [tidy(cell) for cell in rows[at]]
     positions = match_headers(name, header, rows[at + 1 :], mapped)
     findings, records = [], []
-    if ignored := [cell for index, cell in enumerate(header) if cell and index not in positions.values()]:
-        message = f"{name}: these columns are not used: {', '.join(ignored)}. `data.columns` maps one."
+    others = {cell: index for index, cell in enumerate(header) if cell and index not in positions.values()}
+    if others:
+        message = (
+            f"{name}: these columns only slice and filter the clips: {', '.join(others)}. "
+            "`data.columns` makes one a label."
+        )
         findings.append(Finding("note", "unused columns", message))
     for number, row in enumerate(rows[at + 1 :], at + 2):
         origin = f"{name} row {number}"
@@ -79,8 +84,12 @@ def read_table(path: Path, mapped: Mapping[Any, str], name: str = "") -> Table:
         elif number == at + 2 and any(cells) and all(UNIT.fullmatch(cell) for cell in cells) and not cells[0]:
             findings.append(Finding("note", "not a clip", f"{origin} gives units and is skipped."))
         elif any(cells) and row != rows[at]:  # joined tables repeat their header
-            records.append([origin, *cells])
-    table = pd.DataFrame(records, columns=["origin", *positions], dtype=str)
+            records.append(
+                [origin, *cells, *(row[i].strip() if i < len(row) else "" for i in others.values())]
+            )
+    table = pd.DataFrame(
+        records, columns=["origin", *positions, *(OTHER + cell for cell in others)], dtype=str
+    )
     for column in TIMES:
         if column in positions and in_milliseconds(header[positions[column]]):
             table[column] = table[column].mask(table[column].str.fullmatch(NUMBER), table[column] + " ms")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
+from timbrel.features import own_code
 from timbrel.features.front_end import FrontEnd
 
 Output = Literal["frames", "vector"]
@@ -20,7 +21,7 @@ class Entry:
     """Whether a clip gives a row for each frame, or one vector that summarises it."""
 
 
-SMILE, MFCC, ENCODER = (f"timbrel.features.{name}" for name in ("smile", "mfcc", "encoder"))
+SMILE, MFCC, ENCODER, OWN = (f"timbrel.features.{name}" for name in ("smile", "mfcc", "encoder", "own"))
 SPEAKER_ENCODER = "onnx:"
 """Before a speaker encoder's name, since a hub's name does not say what kind of model it is."""
 FRONT_ENDS = {
@@ -36,10 +37,12 @@ FRONT_ENDS = {
 
 
 def entry(name: str) -> Entry:
-    """Any name outside the table is a pretrained encoder's."""
+    """Any name outside the table is a pretrained encoder's or, as `module:Class`, a user's own."""
     if name.startswith(SPEAKER_ENCODER):
         arguments = {"model": name.removeprefix(SPEAKER_ENCODER)}
         return Entry("timbrel.features.speaker_encoder", "SpeakerEncoder", arguments, "vector")
+    if own_code.NAME.fullmatch(name):
+        return Entry(OWN, "Own", {"name": name}, "vector")
     return FRONT_ENDS.get(name, Entry(ENCODER, "Encoder", {"model": name}, "vector"))
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,11 @@ class Extractor:
     cache: Path
     home: Path = Path()
     """That the folders of conditions lie under."""
+    more_roots: Mapping[str, Path] = field(default_factory=dict)
+    """Instead of `root`, by the name of a task's further corpus."""
+
+    def path(self, clip: Mapping[Any, Any]) -> Path:
+        return self.more_roots.get(clip.get("corpus", ""), self.root) / clip["file"]
 
     def of(self, view: View, clips: pd.DataFrame) -> FeatureSet:
         return self.features([view], clips)[view]
@@ -95,10 +100,9 @@ class Extractor:
         segments = defaultdict(list)
         for row, clip in clips.loc[list(wanted)].to_dict("index").items():
             segment = computing.Segment(clip["start"], clip["end"], wanted[row])
-            segments[clip["file"], clip["content"], channel_of(clip)].append(segment)
+            segments[self.path(clip), clip["content"], channel_of(clip)].append(segment)
         recordings = (
-            _read(self.root / file, content, channel, each)
-            for (file, content, channel), each in segments.items()
+            _read(path, content, channel, each) for (path, content, channel), each in segments.items()
         )
         names = ", ".join(sorted({view.front_end for views in wanted.values() for view in views}))
         work = partial(computing.compute_recording, self.sources(keys))

@@ -36,6 +36,15 @@ def resamples(groups: ArrayLike, count: int = 1000, seed: int = 0) -> Iterator[n
         yield np.repeat(rows, times_drawn[group_of_row])
 
 
+def interval(
+    statistic: Statistic, truth: np.ndarray, prediction: np.ndarray, groups: ArrayLike, seed: int = 0
+) -> tuple[float, float]:
+    """The central 95% of a statistic over bootstrap samples of the groups."""
+    values = [statistic(truth[rows], prediction[rows]) for rows in resamples(groups, RESAMPLES, seed)]
+    low, high = np.nanquantile(values, (0.025, 0.975))
+    return float(low), float(high)
+
+
 def compare(
     scores: Callable[[np.ndarray], np.ndarray], groups: np.ndarray, confidence: float, discrete: bool
 ) -> list[PairedDifference]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from timbrel.metrics.bootstrap import Statistic
-from timbrel.metrics.scores import accuracy, ccc, rmse
+from timbrel.metrics.scores import accuracy, ccc, rmse, uar
 
 
 @dataclass(frozen=True)
@@ -42,3 +42,4 @@ def _closeness(all_truths: np.ndarray) -> Statistic:
 
 CCC = Metric("CCC", ccc, False, np.mean, "-RMSE / deviation", _closeness)
 ACCURACY = Metric("accuracy", accuracy, True, commonest, "accuracy", lambda _: accuracy)
+UAR = Metric("UAR", uar, True, commonest, "UAR", lambda _: uar)

@@ -25,6 +25,27 @@ def accuracy(truth: ArrayLike, prediction: ArrayLike) -> np.ndarray:
     return np.mean(np.asarray(truth) == np.asarray(prediction), -1)
 
 
+def uar(truth: ArrayLike, prediction: ArrayLike) -> np.ndarray:
+    """Unweighted average recall: the mean accuracy of the classes in `truth`, which has one axis."""
+    return (np.asarray(truth) == np.asarray(prediction)) @ balancing_weights(truth)
+
+
+def balancing_weights(truth: ArrayLike) -> np.ndarray:
+    """A weight for each label. They sum to 1, and every class has the same share."""
+    _, class_of_label, counts = np.unique(truth, return_inverse=True, return_counts=True)
+    return 1 / (counts[class_of_label] * len(counts))
+
+
+def auc(truth: ArrayLike, prediction: ArrayLike) -> np.ndarray:
+    """The chance that a true case is scored above a false one. It is NaN without both kinds."""
+    from scipy.stats import rankdata
+
+    is_true = np.asarray(truth, bool)
+    true, false = is_true.sum(), (~is_true).sum()
+    wins = rankdata(np.asarray(prediction, float), axis=-1) @ is_true - true * (true + 1) / 2
+    return wins / (true * false or np.nan)
+
+
 def _covariance(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     # Subtracting the first value makes a constant exactly zero, which its rounded mean may not.
     x, y = x - x[..., :1], y - y[..., :1]

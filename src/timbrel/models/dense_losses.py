@@ -30,3 +30,8 @@ def cross_entropy(outputs: Tensor, classes: Tensor) -> Tensor:
     """
     log_posteriors = outputs.flatten(2).log_softmax(-1)
     return -torch.take_along_dim(log_posteriors, classes[..., None], -1).mean((1, 2))
+
+
+def soft_cross_entropy(outputs: Tensor, targets: Tensor) -> Tensor:
+    """Both are `[networks, batch, classes]`. The sum of a row of `targets` is that row's weight."""
+    return -(targets * outputs.log_softmax(-1)).sum(-1).mean(1)

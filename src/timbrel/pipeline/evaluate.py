@@ -5,6 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from timbrel.corpus.columns import OTHER
+from timbrel.corpus.manifest import other_columns
+from timbrel.corpus.slices import with_corpus
 from timbrel.project.datasets import extractor_for, read_dataset, read_info
 from timbrel.project.layout import Project
 from timbrel.project.results import write_evaluation
@@ -13,9 +16,10 @@ from timbrel.support.spreadsheet import write_csv
 from timbrel.tasks.bundle import Bundle
 from timbrel.tasks.catalogue import get_task
 from timbrel.tasks.contract import Task
+from timbrel.tasks.measures import ALL_CLIPS, SCORE_COLUMNS, headline_measure, judged, score_rows
 from timbrel.tasks.results import AS_RECORDED, Evaluation
 from timbrel.tasks.scoring import views_of
-from timbrel.tasks.trials import Answers, judged, score_versions
+from timbrel.tasks.trials import Answers, score_versions
 
 DIGITS = 6
 
@@ -37,18 +41,54 @@ def run(project: Project, name: str) -> None:
         **{target.judged: judged(task.metric, target, test.clips, answers.recorded) for target in targets}
     )
     evaluation = task.evaluate(models, answered, development, test, settings, project.params.seed)
-    evaluation = _with_conditions(task, evaluation, test.clips, answers).rounded(DIGITS)
+    evaluation = _with_conditions(task, evaluation, test.clips, answers)
+    by = with_corpus(test.clips, params.scoring.by)
+    evaluation = _with_slices(task, evaluation, test.clips, answered, by).rounded(DIGITS)
     write_evaluation(outputs, evaluation, answered)
 
     synthetic = {"synthetic": True} if read_info(outputs).synthetic else {}
     write_json(outputs.metrics, synthetic | evaluation.metrics)
     where = ["file", "start", "end"] if test.clips[["start", "end"]].notna().any(axis=None) else ["file"]
     where += ["channel"] * bool(test.clips["channel"].notna().any())
+    where = with_corpus(test.clips, where)
     labels = dict.fromkeys([*(target.label for target in targets), "speaker", "emotion"])
     truth = test.clips[list(labels)].add_prefix("true_")
-    write_csv(pd.concat([test.clips[where], answers.recorded, truth], axis=1), outputs.predictions)
+    rows = pd.concat([test.clips[where], answers.recorded, truth], axis=1)
+    for column in other_columns(test.clips):
+        header = column.removeprefix(OTHER)
+        rows[column if header in rows else header] = test.clips[column]
+    write_csv(rows, outputs.predictions)
     for title, table in evaluation.tables.items():
         write_csv(table, outputs.tables / f"{title}.csv")
+
+
+def _with_slices(
+    task: Task[Any, Any],
+    evaluation: Evaluation,
+    clips: pd.DataFrame,
+    predictions: pd.DataFrame,
+    by: list[str],
+) -> Evaluation:
+    """With the score of each slice: as a table, and as `test_ccc_arousal_language_Danish`."""
+    if not by:
+        return evaluation
+    rows, metrics = [], {}
+    for name in evaluation.targets:
+        for row in score_rows(
+            headline_measure(task.metric, task.targets[name], clips, predictions), clips, by
+        ):
+            rows.append({"model": name} | row)
+            if row["slice"] != ALL_CLIPS:
+                metrics[_key(task, row["measure"], name, row["slice"].replace(":", "", 1))] = row["value"]
+    table = pd.DataFrame(rows, columns=["model", *SCORE_COLUMNS])
+    return replace(
+        evaluation, shared=evaluation.shared | metrics, tables=evaluation.tables | {"by_slice": table}
+    )
+
+
+def _key(task: Task[Any, Any], measure: str, target: str, *qualifiers: str) -> str:
+    words = ["test", measure.lower(), *[target] * (len(task.targets) > 1), *qualifiers]
+    return "_".join(words).replace(" ", "_")
 
 
 def _with_conditions(
@@ -57,8 +97,7 @@ def _with_conditions(
     """With each score under each condition: as `test_ccc_arousal_under_noise`, and as a table."""
 
     def key(measure: str, target: str, condition: str) -> str:
-        words = ["test", measure.lower(), *[target] * (len(task.targets) > 1)]
-        return "_".join(words + ["under", condition] * (condition != AS_RECORDED)).replace(" ", "_")
+        return _key(task, measure, target, *["under", condition] * (condition != AS_RECORDED))
 
     targets, rows = {}, []
     for name, scores in evaluation.targets.items():

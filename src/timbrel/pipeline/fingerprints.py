@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from timbrel.features.cache import FeatureCache
-from timbrel.features.catalogue import entry, pretrained
+from timbrel.features.catalogue import OWN, entry, pretrained
+from timbrel.features.own_code import code_hash
 from timbrel.features.view import PROFILE
 from timbrel.project.layout import Project
 from timbrel.project.template import require_current
@@ -25,6 +26,12 @@ def run(project: Project) -> None:
                 f"params.yaml: tasks.{task}.corpus is {project.task(task).corpus!r}, which is not a folder. "
                 "Correct it, or get the corpus with `dvc pull` or `timbrel fetch`."
             )
+        for more in project.corpora(task)[1:]:
+            if not more.root.is_dir():
+                raise SettingsError(
+                    f"params.yaml: tasks.{task}.more_corpora has {more.folder!r}, which is not a folder. "
+                    "Correct it, or get the corpus with `dvc pull` or `timbrel fetch`."
+                )
         project.split_file(task).parent.mkdir(parents=True, exist_ok=True)
         project.split_file(task).with_name(".gitkeep").touch()  # DVC warns of an empty dependency
         for described in project.outputs(task).features.glob("*/*/keys.json"):
@@ -39,7 +46,8 @@ def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
     views, task_code = settings.views("development"), type(get_task(task)).__module__
     names = sorted({view.front_end for view in views} - {PROFILE.front_end})
     front_ends = sorted({entry(name).module for name in names})
-    on_corpus = project.corpus_amendments(task)
+    corpora = project.corpora(task)
+    on_corpus = [each for corpus in corpora for _, each in project.corpus_amendments(corpus.name)]
     amendments, needs = project.amendments(task), {"needs": asdict(get_task(task).requirements)}
 
     def code(stage: str, *modules: str) -> dict[str, str]:
@@ -48,30 +56,44 @@ def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
     start = {"first_views": list(map(str, settings.start().views()))}
     training, scoring = _folder_hashes(project, task)
     return {
-        "prepare": code("prepare", "timbrel.corpus.prepare", *(type(each).__module__ for each in on_corpus))
+        "prepare": code(
+            "prepare",
+            "timbrel.corpus.prepare",
+            "timbrel.corpus.joining",
+            *(type(each).__module__ for each in on_corpus),
+        )
         | needs
         | {"name": project.corpus_name(task), "amendments": [each.inputs_of_clips() for each in on_corpus]}
-        | {"elsewhere": _audio_elsewhere(project, task)},
-        "validate": code("validate") | needs,
+        | {"elsewhere": _audio_elsewhere(project, task)}
+        | {"more_corpora": [[more.name, more.data.flat()] for more in corpora[1:]]},
+        "validate": code("validate") | needs | {"slices": [*settings.scoring.by, *settings.gate.by]},
         "features": code("features", *front_ends)
         | {
             "views": hash_json(list(map(asdict, views))),
             "folders": training,
             "weights": _weights(project, names),
+            "own_code": [code_hash(name) for name in names if entry(name).module == OWN],
             "detector": library_version("silero-vad"),
         },
         "search": code("search", task_code) | start,
-        "train": code("train", task_code) | start | {"amendments": amendments.label},
+        "train": code("train", task_code)
+        | start
+        | {"amendments": amendments.label, "merge": settings.data.merge, "emotions": settings.data.emotions},
         "evaluate": code("evaluate", task_code)
-        | {"conditions": list(map(asdict, settings.test_conditions())), "folders": scoring},
+        | {"conditions": list(map(asdict, settings.test_conditions())), "folders": scoring}
+        | {"by": settings.scoring.by},
     }
 
 
 def _audio_elsewhere(project: Project, task: str) -> str:
-    """DVC sees neither through a linked folder nor outside the corpus, so changes there show here."""
+    """DVC sees neither through a linked folder nor outside the first corpus, so changes there show here."""
     corpus, listed = project.home / project.task(task).corpus, project.outputs(task).outside
     folders = (Path(parent, name) for parent, names, _ in os.walk(corpus) for name in names)
     files = [path for folder in folders if folder.is_symlink() for path in folder.rglob("*")]
+    for more in project.corpora(task)[1:]:
+        files += [
+            Path(parent, name) for parent, _, names in os.walk(more.root, followlinks=True) for name in names
+        ]
     files += map(Path, read_json(listed)) if listed.exists() else []
     return hash_json(
         [

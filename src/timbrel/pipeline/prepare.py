@@ -14,7 +14,10 @@ def run(project: Project, task: str) -> None:
     prepared, outputs = prepare_corpus(project, task), project.outputs(task)
     clips = prepared.clips
     write_json(outputs.outside, sorted({file for file in clips["file"] if Path(file).is_absolute()}))
-    write_json(outputs.corpus, {"name": project.corpus_name(task), "info": asdict(prepared.info)})
+    write_json(
+        outputs.corpus,
+        {"name": " + ".join(prepared.info.parts) or prepared.info.name, "info": asdict(prepared.info)},
+    )
     write_json(outputs.findings, [asdict(finding) for finding in prepared.findings])
     is_test = clips["split"] == "test"
     clips[~is_test].reset_index(drop=True).to_parquet(outputs.development)

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from timbrel.corpus.manifest import data_hash
+from timbrel.corpus.slices import values_of
 from timbrel.project.datasets import extractor_for
 from timbrel.project.layout import Project
 from timbrel.project.results import read_evaluation
@@ -82,6 +83,7 @@ def _challenge(registry: Registry, task: str, folder: Path, version: Version, te
         conditions["conditions"],
         conditions["folders"],
         settings.flat(),
+        [values_of(test, name).tolist() for name in settings.by],
         amendments.label,
     ]
     return challenge(registry, version, judge, hash_json(terms))

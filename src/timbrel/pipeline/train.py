@@ -1,16 +1,12 @@
 """Stage: the final fit on train and dev, as one bundle for each target."""
 
-from timbrel.audio.profile import Profile
-from timbrel.corpus.manifest import data_hash
-from timbrel.features.catalogue import front_end
-from timbrel.features.view import PROFILE
 from timbrel.project.datasets import read_dataset, read_info
 from timbrel.project.layout import Project
 from timbrel.project.results import curves_table, read_choices
 from timbrel.support.files import hash_json
 from timbrel.support.records import RunRecord, measured, save_records
 from timbrel.support.spreadsheet import write_csv
-from timbrel.tasks.bundle import About, Bundle, describe, model_hash, training_record
+from timbrel.tasks.bundling import bundle_of
 from timbrel.tasks.catalogue import get_task
 from timbrel.tracking.lineage import stage_tags
 
@@ -30,22 +26,9 @@ def run(project: Project, task: str) -> None:
 
     hashes = []
     for target, model in models.items():
-        licences = [info.licence, *(front_end(view.front_end).licence for view in model.views)]
-        about = About(
-            task=task,
-            target=target,
-            corpus=project.corpus_name(task),
-            synthetic=info.synthetic,
-            scale=list(info.scale) if info.scale else None,
-            data_hash=data_hash(development.clips),
-            settings=settings[target].flat(),
-            front_ends={view.front_end: describe(view.front_end) for view in model.views},
-            licences=[licence for licence in dict.fromkeys(licences) if licence],
-            citation=info.citation,
-            origin=model_hash(model),
-            profile=Profile.of(development.features(PROFILE).values),
+        bundle = bundle_of(
+            implementation, target, model, settings[target], development, info, project.task(task).data
         )
-        bundle = Bundle(model, about, training_record(implementation, development.clips, target))
         bundle = project.amendments(task).applied_to(bundle)
         bundle.save(outputs.models / target)
         hashes.append(bundle.hash)

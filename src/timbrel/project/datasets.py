@@ -20,21 +20,32 @@ if TYPE_CHECKING:
 
 
 def prepare_corpus(project: Project, task: str) -> Prepared:
-    """The task's corpus, read, checked and split, without the clips that may no longer be used."""
+    """The task's corpora, read, checked, split and joined, without the clips that may no longer be used."""
+    from timbrel.corpus.joining import join
     from timbrel.corpus.prepare import prepare
 
-    needs, settings, seed = get_task(task).requirements, project.task(task).data, project.params.seed
-    prepared = prepare(project.corpus(task), needs, settings, project.split_file(task), project.cache, seed)
-    clips = prepared.clips
-    for amendments in project.corpus_amendments(task):
-        clips = amendments.allowed(clips)
-    return replace(prepared, clips=clips.reset_index(drop=True))
+    needs, seed = get_task(task).requirements, project.params.seed
+    corpora: list[Prepared] = []
+    for corpus in project.corpora(task):
+        found = prepare(corpus.root, needs, corpus.data, corpus.split_file, project.cache, seed, not corpora)
+        clips = still_allowed(project, corpus.name, found.clips)
+        corpora.append(Prepared(clips, found.findings, replace(found.info, name=corpus.name)))
+    return join(corpora, needs)
+
+
+def still_allowed(project: Project, corpus: str, clips: pd.DataFrame) -> pd.DataFrame:
+    from timbrel.corpus.joining import named_after
+
+    for prefix, amendments in project.corpus_amendments(corpus) if len(clips) else ():
+        clips = clips.loc[amendments.allowed(named_after(clips, prefix)).index]
+    return clips.reset_index(drop=True)
 
 
 def extractor_for(project: Project, task: str) -> "Extractor":
     from timbrel.features.extraction import Extractor
 
-    return Extractor(project.corpus(task), project.cache, project.home)
+    first, *others = project.corpora(task)
+    return Extractor(first.root, project.cache, project.home, {other.name: other.root for other in others})
 
 
 def extract_dataset(project: Project, task: str, clips: pd.DataFrame, views: Iterable[View]) -> Dataset:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from timbrel.corpus.settings import DataSettings
 from timbrel.project.params import Params, read_params
 from timbrel.support.errors import SettingsError
 from timbrel.support.files import hash_bytes
@@ -44,6 +45,18 @@ class Outputs:
         self.metrics = reports / "metrics.json"
         self.predictions = reports / "predictions.csv"
         self.tables = reports / "tables"
+
+
+@dataclass(frozen=True)
+class TaskCorpus:
+    """One of a task's corpora."""
+
+    name: str
+    folder: str
+    """As `params.yaml` writes it."""
+    root: Path
+    data: DataSettings
+    split_file: Path
 
 
 @dataclass(frozen=True)
@@ -106,18 +119,41 @@ class Project:
     def corpus(self, task: str) -> Path:
         return self.root / self.task(task).corpus
 
+    def corpora(self, task: str) -> list[TaskCorpus]:
+        """`corpus`, then `more_corpora`, which follow the first's choice of emotions if they make none."""
+        settings = self.task(task)
+        found = [
+            TaskCorpus(
+                self.corpus_name(task),
+                settings.corpus,
+                self.corpus(task),
+                settings.data,
+                self.split_file(task),
+            )
+        ]
+        for more in settings.more_corpora:
+            name = more.name or self._name_of(more.corpus)
+            if name in (each.name for each in found):
+                raise SettingsError(
+                    f"params.yaml: tasks.{task} has two corpora called {name}. Remove or `name` one."
+                )
+            data = more.data.changed(
+                {key: getattr(more.data, key) or getattr(settings.data, key) for key in ("merge", "emotions")}
+            )
+            split_file = self.split_file(task).with_name(f"{name}.csv")
+            # DVC checks out only the first in an experiment's copy.
+            found.append(TaskCorpus(name, more.corpus, self.home / more.corpus, data, split_file))
+        return found
+
+    def corpus_at(self, task: str, root: Path) -> TaskCorpus | None:
+        return next((each for each in self.corpora(task) if each.root.resolve() == root.resolve()), None)
+
     def is_demo(self, task: str) -> bool:
-        return self._corpus_path(task) == DEMO
+        return self._normalised(self.task(task).corpus) == DEMO
 
     def corpus_name(self, task: str) -> str:
-        """Short for the usual places, and otherwise made unique by a hash of the path."""
-        if name := self.task(task).name:
-            return name
-        path = self._corpus_path(task)
-        if usual := re.fullmatch(r"(demo|data)|corpora/(?!demo$|data$)([a-z0-9][a-z0-9_-]*)", path):
-            return usual[1] or usual[2]
-        stem = re.sub(r"[^A-Za-z0-9]+", "-", Path(path).name).strip("-") or "corpus"
-        return f"{stem}.{hash_bytes(path.encode())[:8]}"
+        """Of the task's first corpus, which names its models."""
+        return self.task(task).name or self._name_of(self.task(task).corpus)
 
     def experiment(self, task: str) -> str:
         return f"{self.params.project}-{task}"
@@ -131,13 +167,28 @@ class Project:
     def amendments(self, task: str) -> Amendments:
         return get_task(task).amendments(self.places(task))
 
-    def corpus_amendments(self, task: str) -> list[Amendments]:
-        """Every task's, on this task's corpus: someone who is forgotten teaches no model at all."""
-        return [each.amendments(self.places(task)) for each in TASKS.values()]
+    def corpus_amendments(self, name: str) -> list[tuple[str, Amendments]]:
+        """Every task's on one corpus, since someone who is forgotten teaches no model at all.
+
+        Each comes after the prefix under which it knows this corpus's speakers.
+        """
+        own = [
+            ("", each.amendments(Places(self.root, self.home, self.cache, name))) for each in TASKS.values()
+        ]
+        joined = [task for task in self.tasks if name in (more.name for more in self.corpora(task)[1:])]
+        return own + [(f"{name}/", self.amendments(task)) for task in joined]
 
     def places(self, task: str) -> Places:
         return Places(self.root, self.home, self.cache, self.corpus_name(task))
 
-    def _corpus_path(self, task: str) -> str:
-        path = Path(os.path.normpath(self.home / self.task(task).corpus))
+    def _name_of(self, folder: str) -> str:
+        """Short for the usual places, and otherwise made unique by a hash of the path."""
+        path = self._normalised(folder)
+        if usual := re.fullmatch(r"(demo|data)|corpora/(?!demo$|data$)([a-z0-9][a-z0-9_-]*)", path):
+            return usual[1] or usual[2]
+        stem = re.sub(r"[^A-Za-z0-9]+", "-", Path(path).name).strip("-") or "corpus"
+        return f"{stem}.{hash_bytes(path.encode())[:8]}"
+
+    def _normalised(self, folder: str) -> str:
+        path = Path(os.path.normpath(self.home / folder))
         return (path.relative_to(self.home) if path.is_relative_to(self.home) else path).as_posix()

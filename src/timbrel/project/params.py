@@ -1,5 +1,6 @@
 """`params.yaml`, read and checked once, before any work starts."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Self, get_args
 from pydantic import BaseModel, Field, ValidationError, create_model, model_validator
 from ruamel.yaml import YAML, YAMLError
 
+from timbrel.features.own_code import allow_code
 from timbrel.support.errors import SettingsError
 from timbrel.support.settings import Settings, not_a_setting, reason_for
 from timbrel.tasks.catalogue import TASKS
@@ -49,11 +51,13 @@ def _schema(tasks: tuple[Task[Any, Any], ...]) -> type[Params]:
 def read_params(path: Path) -> Params:
     try:
         # ruamel reads YAML 1.2, as DVC does.
-        return schema().model_validate(YAML(typ="safe", pure=True).load(path) or {})
+        params = schema().model_validate(YAML(typ="safe", pure=True).load(path) or {})
     except YAMLError as error:
         raise SettingsError(f"{path.name} is not valid YAML: {error}") from None
     except ValidationError as error:
         raise SettingsError(f"{path.name}: " + "\n".join(map(_explain, error.errors()))) from None
+    allow_code((name for _, task in params.tasks if task for name in task.front_ends()), path.parent)
+    return params
 
 
 def sections(settings: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, type[BaseModel]]]:
@@ -69,7 +73,7 @@ def _explain(error: Any) -> str:
     path = ".".join(map(str, error["loc"])) or "the file"
     if error["type"] == "extra_forbidden":
         key = str(error["loc"][-1])
-        section = dict(sections(schema())).get(path.removesuffix(key), Range)
+        section = dict(sections(schema())).get(re.sub(r"\.\d+", "", path).removesuffix(key), Range)
         return f"{path} {not_a_setting(key, list(section.model_fields))}"
     if error["type"] == "missing":
         return f"{path} is missing."

@@ -48,7 +48,7 @@ def retrain(project: Project, commit: bool) -> str:
 
 def _pins(project: Project) -> list[str]:
     """The `.dvc` files of what this configuration reads, and no others."""
-    folders = [project.task(task).corpus for task in project.tasks]
+    folders = [corpus.folder for task in project.tasks for corpus in project.corpora(task)]
     folders += [folder for task in project.tasks for folder in project.task(task).training_folders()]
     folders += [folder for task in project.tasks for folder in project.task(task).scoring.folders().named()]
     folders += [folder for task in project.tasks for folder in project.amendments(task).dvc_folders()]
@@ -64,7 +64,10 @@ def _on_the_demo(project: Project) -> str:
     params = yaml.load(project.root / "params.yaml")
     for task in project.tasks:
         model = project.task(task).model.without_folders().model_dump(mode="json", exclude_defaults=True)
-        params["tasks"][task].update(corpus=DEMO, name=None, data={}, model=model, scoring={})
+        params["tasks"][task].update(
+            corpus=DEMO, name=None, data={}, model=model, scoring={}, more_corpora=[]
+        )
+        params["tasks"][task].get("gate", {}).pop("by", None)
         params["tasks"][task].pop("features", None)  # an encoder's file may be on the remote alone
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

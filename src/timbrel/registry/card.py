@@ -7,8 +7,9 @@ from timbrel.tasks.results import TargetScores
 
 def model_card(bundle: Bundle, scores: TargetScores | None) -> str:
     about = bundle.about
+    corpora = " + ".join(about.corpora) or about.corpus
     data = [
-        f"Corpus: {about.corpus}, {len(bundle.trained_on['clip'])} training clips, hash {about.data_hash}",
+        f"Corpus: {corpora}, {len(bundle.trained_on['clip'])} training clips, hash {about.data_hash}",
         f"Front ends: {', '.join(about.front_ends)}",
         f"Preparation: {', '.join(dict.fromkeys(view.preparation for view in bundle.model.views))}",
         *bundle.task.card_facts(bundle),

@@ -1,20 +1,22 @@
 """Whether a challenger replaces the champion, and why."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from timbrel.corpus.manifest import is_labelled
+from timbrel.corpus.slices import slices, with_corpus
 from timbrel.metrics.bootstrap import PairedDifference, Statistic, compare
 from timbrel.metrics.metric import Metric, overall
 from timbrel.tasks.bundle import Bundle
 from timbrel.tasks.decisions import GateFigures, Verdict
+from timbrel.tasks.measures import judged
 from timbrel.tasks.results import AS_RECORDED
 from timbrel.tasks.settings import GateSettings
-from timbrel.tasks.trials import Answers, judged, score_versions
+from timbrel.tasks.trials import Answers, score_versions
 
 MIN_CLIPS = 5
 """Fewer say nothing about a model, or about one emotion."""
@@ -31,14 +33,15 @@ class Trials:
     """Which clips were scored under the conditions. The others' answers there mean nothing."""
     groups: np.ndarray
     """What the bootstrap resamples."""
-    emotions: np.ndarray
+    slices: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The mask of each emotion, and of any other part of the clips that is guarded."""
 
     def where(self, mask: np.ndarray) -> Self:
-        parts = self.under_conditions[mask], self.groups[mask], self.emotions[mask]
+        parts = self.under_conditions[mask], self.groups[mask]
         return type(self)(self.truth[mask], self.answers[..., mask], *parts)
 
     def gains(self, statistic: Statistic, discrete: bool, confidence: float) -> list[PairedDifference]:
-        """Overall and, if enough clips were scored under conditions, as recorded and under them."""
+        """Overall and, if enough clips were scored under conditions, as recorded, under them and at worst."""
         truth, answers = self.truth, self.answers
         if discrete:  # whole numbers compare far faster than names
             codes = pd.factorize(np.concatenate([truth, answers.ravel()]))[0]
@@ -52,10 +55,9 @@ class Trials:
             if not in_two_parts:
                 return recorded[:, None]
             rows = rows[self.under_conditions[rows]]
-            changed = (
-                statistic(truth[rows], answers[:, 1:, rows]).mean(1) if len(rows) else np.full(2, np.nan)
-            )
-            return np.stack([list(map(overall, recorded, changed)), recorded, changed], 1)
+            each = statistic(truth[rows], answers[:, 1:, rows]) if len(rows) else np.full((2, 1), np.nan)
+            changed = each.mean(1)
+            return np.stack([list(map(overall, recorded, changed)), recorded, changed, each.min(1)], 1)
 
         return compare(scores, pd.factorize(self.groups)[0], confidence, discrete)
 
@@ -83,15 +85,17 @@ def judge(
     for own, each in zip(columns, answers, strict=False):  # a first model meets the trivial answer
         for row, predictions in zip(own, each.versions().values(), strict=True):
             row[clips.index.get_indexer(predictions.index)] = judged(task.metric, target, clips, predictions)
+    guarded = with_corpus(clips, ["emotion", *settings.by])
     trials = Trials(
         truth,
         columns,
         clips.index.isin([row for predictions in answers[0].under.values() for row in predictions.index]),
         clips[task.resampled].where(clips[task.resampled] != "", clips["id"]).to_numpy(),
-        clips["emotion"].to_numpy(),
+        {name.removeprefix("emotion: "): mask.to_numpy() for name, mask in slices(clips, guarded).items()},
     )
     newcomers = task.classes(challenger.model) - task.classes(champion.model) if champion else set()
-    verdict = weigh(trials, task.metric, settings, champion is None, newcomers, target.name)
+    outdated = task.outdated(challenger, champion) if champion else ""
+    verdict = weigh(trials, task.metric, settings, champion is None, newcomers, target.name, outdated)
     recorded = [score_versions(task, target, clips, each)[AS_RECORDED] for each in answers]
     rates = {rate.name: [scores[rate.name] for scores in recorded] for rate in target.rates}
     figures = verdict.figures and replace(verdict.figures, left_out=int(heard.sum()), rates=rates)
@@ -104,22 +108,33 @@ def judge(
 
 
 def weigh(
-    trials: Trials, metric: Metric, settings: GateSettings, first: bool, newcomers: set[str], noun: str
+    trials: Trials,
+    metric: Metric,
+    settings: GateSettings,
+    first: bool,
+    newcomers: set[str],
+    noun: str,
+    outdated: str = "",
 ) -> Verdict:
-    """A `first` model meets a trivial champion. `newcomers` are the challenger's new classes, or `noun`s."""
+    """A `first` model meets a trivial champion. `newcomers` are the challenger's new classes, or `noun`s.
+
+    `outdated` says why the champion should yield to a challenger that is merely not worse.
+    """
 
     def gain(some: Trials, statistic: Statistic = metric.statistic) -> PairedDifference:
         return some.gains(statistic, metric.discrete, settings.confidence)[0]
 
     whole, *parts = trials.gains(metric.statistic, metric.discrete, settings.confidence)
-    recorded, changed = parts or (whole, None)
+    recorded, changed, worst = parts or (whole, None, None)
     emotions = {
-        str(emotion): gain(trials.where(trials.emotions == emotion), metric.in_slice(trials.truth))
-        for emotion, count in zip(*np.unique(trials.emotions, return_counts=True), strict=True)
-        if not first and emotion and count >= MIN_CLIPS
+        name: gain(trials.where(mask), metric.in_slice(trials.truth))
+        for name, mask in trials.slices.items()
+        if not first and mask.sum() >= MIN_CLIPS
     }
     against = "a trivial predictor" if first else "the champion"
-    named_parts = {AS_RECORDED: recorded, "under conditions": changed} if changed else {}
+    named_parts = dict(
+        zip((AS_RECORDED, "under conditions", "under the worst condition"), parts, strict=False)
+    )
     figures = GateFigures(metric.name, against, settings.confidence, whole, emotions, named_parts)
     scores = f"{metric.name} {recorded.challenger:.3f} against {recorded.champion:.3f} for {against}"
     if changed:
@@ -130,12 +145,18 @@ def weigh(
         return Verdict(False, f"Below the floor of {settings.floor}: {scores}.", figures)
     if fallen := [emotion for emotion, change in emotions.items() if change.high < -settings.margin]:
         return Verdict(False, f"Worse on {', '.join(fallen)} by more than the margin: {scores}.", figures)
-    if whole.low > 0:
-        if changed and changed.high < 0:
+    # The mean over the conditions hides a collapse under one of them, such as another gain.
+    sturdier = bool(worst and worst.low > settings.margin and whole.challenger >= whole.champion)
+    if whole.low > 0 or sturdier:
+        if changed and worst and (changed.high < 0 or worst.high < -settings.margin):
             return Verdict(False, f"Better as recorded, but worse under conditions: {scores}.", figures)
         if recorded.high < -settings.margin:
             return Verdict(False, f"Worse as recorded by more than the margin: {scores}.", figures)
-        return Verdict(True, f"Better {sure}: {scores}.", figures)
+        if worst and whole.low <= 0:
+            scores += f", and {worst.challenger:.3f} against {worst.champion:.3f} under the worst"
+        return Verdict(True, f"{'Better' if whole.low > 0 else 'Sturdier'} {sure}: {scores}.", figures)
+    if outdated and whole.high >= 0 and whole.challenger >= whole.champion - settings.margin:
+        return Verdict(True, f"Not worse, and {outdated}: {scores}.", figures)
 
     # One new class among many is no sure gain overall, yet the champion can never name it.
     is_new = pd.Series(trials.truth).isin(newcomers).to_numpy()

@@ -98,6 +98,20 @@ def confusions(noun: str, truth: pd.Series, predicted: pd.Series) -> str:
     return _embedded(axes)
 
 
+@styled
+def save_matrix(title: str, matrix: pd.DataFrame, stem: Path) -> None:
+    axes = _axes(title, str(matrix.columns.name), str(matrix.index.name))
+    axes.imshow(matrix.to_numpy(), cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    axes.set_xticks(range(matrix.shape[1]), matrix.columns.astype(str).str[:12], rotation=30)
+    axes.set_yticks(range(len(matrix)), matrix.index.astype(str).str[:16])
+    for (row, column), value in np.ndenumerate(matrix.to_numpy()):
+        if not np.isnan(value):
+            axes.text(
+                column, row, f"{value:.2f}", ha="center", va="center", color="white" if value > 0.6 else INK
+            )
+    save_figure(axes.figure.figure, stem)
+
+
 def save_figure(figure: Figure, stem: Path) -> None:
     """As PNG and PDF, for a study."""
     with warnings.catch_warnings(action="ignore"):  # a name in a script that the font lacks

@@ -1,10 +1,12 @@
 """Tables for spreadsheets, Markdown and LaTeX, in which users' text stays text."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from timbrel.corpus.summary import printable
 from timbrel.support.files import atomic
 from timbrel.support.markdown import escape
 from timbrel.support.spreadsheet import write_csv
@@ -21,13 +23,21 @@ def write_table(frame: pd.DataFrame, stem: Path) -> None:
 
 
 def markdown(frame: pd.DataFrame) -> str:
-    def cell(value: Any) -> str:
-        return escape(f"{value:.{DECIMALS}f}" if isinstance(value, float) else str(value))
+    return _cells(frame, escape).to_markdown(index=False, disable_numparse=True) + "\n"
 
-    cells = frame.astype(object).where(frame.notna(), "").map(cell).rename(columns=cell)
-    return cells.to_markdown(index=False, disable_numparse=True) + "\n"
+
+def plain_text(frame: pd.DataFrame) -> str:
+    """For a terminal."""
+    return _cells(frame, printable).to_markdown(index=False, tablefmt="simple", disable_numparse=True)
 
 
 def latex(frame: pd.DataFrame) -> str:
     style = frame.style.hide(axis="index").format(precision=DECIMALS, escape="latex", na_rep="")
     return style.format_index(escape="latex", axis="columns").to_latex(hrules=True)
+
+
+def _cells(frame: pd.DataFrame, safe: Callable[[str], str]) -> pd.DataFrame:
+    def cell(value: Any) -> str:
+        return safe(f"{value:.{DECIMALS}f}" if isinstance(value, float) else str(value))
+
+    return frame.astype(object).where(frame.notna(), "").map(cell).rename(columns=cell)

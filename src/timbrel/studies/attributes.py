@@ -19,8 +19,8 @@ from timbrel.support.fingerprint import fingerprint
 from timbrel.support.parallel import on_workers
 from timbrel.support.progress import track
 from timbrel.support.records import RunRecord, load_records, measured, save_records
-from timbrel.tasks.attributes.examples import spread_over
 from timbrel.tasks.attributes.settings import PAPER, PAPER_FRONT_END, AttributeParams, AttributeSettings
+from timbrel.tasks.dense.examples import spread_over
 from timbrel.tracking.lineage import lineage_tags
 from timbrel.tracking.store import Store
 

@@ -17,10 +17,11 @@ from timbrel.support.files import hash_json
 from timbrel.support.records import RunRecord, measured
 from timbrel.tasks.attributes.baselines import baseline_predictions
 from timbrel.tasks.attributes.evaluation import measures, rated_pairs
-from timbrel.tasks.attributes.examples import Examples, in_id_order, rated_attributes, scaled, spread_over
 from timbrel.tasks.attributes.fitting import Fit
+from timbrel.tasks.attributes.labels import rated_attributes, ratings_of
 from timbrel.tasks.attributes.settings import AttributeSettings
 from timbrel.tasks.dataset import Dataset
+from timbrel.tasks.dense.examples import Examples, scaled, spread_over
 
 # The SVR's kernel takes 8 bytes for each pair of clips. The paper's largest set is within this.
 MOST_SVR_CLIPS = 12_000
@@ -31,7 +32,7 @@ class Runner:
     """Trains on nested samples of the development clips, and scores on the test clips. It tunes nothing."""
 
     def __init__(self, development: Dataset, test: Dataset, seed: int, parent: RunRecord) -> None:
-        self.development, self.test, self.seed, self.parent = in_id_order(development), test, seed, parent
+        self.development, self.test, self.seed, self.parent = development.in_id_order(), test, seed, parent
         self._latest: dict[object, tuple[Examples, np.ndarray]] = {}
 
     def key(self, job: Job) -> str:
@@ -89,7 +90,7 @@ class Runner:
         @cache
         def step_seconds(settings: AttributeSettings, clips: int) -> float:
             probe = settings.changed({"epochs": PROBE_EPOCHS, "seeds": 1})
-            examples = Examples.of(self._sample(clips), probe)
+            examples = Examples.of(self._sample(clips), probe, ratings_of)
             times = [time.perf_counter() for _ in Fit(examples, rated_attributes(examples.clips), probe, 0)]
             return float(np.median(np.diff(times))) * settings.seeds
 
@@ -114,7 +115,7 @@ class Runner:
         key = job.clips, Examples.key(job.settings)
         if key not in self._latest:
             self._latest.clear()
-            examples = Examples.of(self._sample(job.clips), job.settings)
+            examples = Examples.of(self._sample(job.clips), job.settings, ratings_of)
             self._latest[key] = examples, scaled(self.test, job.settings.views(), examples.scaler)
         return self._latest[key]
 

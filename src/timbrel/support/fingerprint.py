@@ -25,7 +25,14 @@ RESULT_LIBRARIES = {
 }
 
 # These locate a stage's files or observe its work. They import much, and never change a result.
-OBSERVERS = ("project", "tracking", "support.parallel", "support.progress", "support.errors")
+OBSERVERS = (
+    "project",
+    "tracking",
+    "features.own_code",
+    "support.parallel",
+    "support.progress",
+    "support.errors",
+)
 # This imports every task, so a caller names the one that it runs.
 TASK_LIST = "tasks.catalogue"
 SKIPPED = tuple(f"timbrel.{name}" for name in (*OBSERVERS, TASK_LIST))

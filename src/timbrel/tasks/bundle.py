@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from timbrel.audio.profile import Profile
-from timbrel.corpus.manifest import is_labelled
+from timbrel.corpus.manifest import CorpusInfo, is_labelled
 from timbrel.features.catalogue import front_end
 from timbrel.features.extraction import clip_hashes
 from timbrel.support.errors import BundleError
@@ -43,6 +43,12 @@ class About:
     """The hash of the model as trained, which amendments leave alone."""
     profile: Profile | None = None
     """Of the training audio. Format 1 has none."""
+    corpora: dict[str, str] = field(default_factory=dict)
+    """If there were several, each one's name and citation, the first one first."""
+    merged: dict[str, str] = field(default_factory=dict)
+    """The emotions that counted as another."""
+    emotions: list[str] = field(default_factory=list)
+    """Those that its user chose, if they chose."""
 
 
 STORED_PROFILE = Record(
@@ -52,6 +58,7 @@ STORED_PROFILE = Record(
 STORED_ABOUT = Record(
     About,
     plain("task target corpus synthetic scale data_hash settings front_ends licences citation origin")
+    | plain("corpora merged emotions")
     | {"profile": STORED_PROFILE},
 )
 
@@ -105,7 +112,20 @@ class Bundle(Generic[TaskModel]):
 
     @property
     def target(self) -> Target:
-        return self.task.targets[self.about.target]
+        return self.task.target_of(self.about.target, self.model)
+
+    def prefix_of(self, corpus: CorpusInfo) -> str | None:
+        """What it puts before the names of a corpus's speakers; None unless it learnt from that corpus."""
+        learnt = self.about.corpora or {self.about.corpus: self.about.citation}
+        for index, (name, citation) in enumerate(learnt.items()):
+            # A published corpus is known by its citation, wherever it lies.
+            if citation == corpus.citation and (citation or name == corpus.name):
+                return f"{name}/" if index else ""
+        return None
+
+    def is_of(self, corpus: CorpusInfo) -> bool:
+        """Whether this is its first corpus, whose rating scale it has."""
+        return self.prefix_of(corpus) == ""
 
     def has_heard(self, clips: pd.DataFrame) -> np.ndarray:
         """Which of `clips` would flatter this model: audio that it learnt from, and held-out speakers."""
@@ -140,7 +160,8 @@ def describe(name: str) -> dict[str, Any]:
 
 
 def training_record(task: Task[Any, Any], clips: pd.DataFrame, target: str) -> dict[str, np.ndarray]:
-    clips = clips[is_labelled(clips, task.targets[target].label)]
+    teaches = filter(None, (task.targets[target].label, task.requirements.also_teach))
+    clips = clips[np.any([is_labelled(clips, column) for column in teaches], axis=0)]
     columns = {"clip": clip_hashes(clips), "sound": clips["sound"]}
     if task.requirements.holds_out == "speakers":
         columns["speaker"] = clips["speaker"]

@@ -5,9 +5,10 @@ from typing import Any
 from timbrel.support.errors import SettingsError
 from timbrel.tasks.attributes.task import ATTRIBUTES
 from timbrel.tasks.contract import Target, Task
+from timbrel.tasks.emotion.task import EMOTION
 from timbrel.tasks.speaker.task import SPEAKER
 
-_LISTED: list[Task[Any, Any]] = [ATTRIBUTES, SPEAKER]
+_LISTED: list[Task[Any, Any]] = [ATTRIBUTES, EMOTION, SPEAKER]
 TASKS = {task.name: task for task in _LISTED}
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from timbrel.corpus.manifest import CorpusInfo
     from timbrel.corpus.requirements import Requirements
     from timbrel.features.feature_set import FeatureSet
     from timbrel.features.view import View
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from timbrel.tasks.bundle import Bundle
     from timbrel.tasks.dataset import Dataset
     from timbrel.tasks.exhibits import Exhibits
+    from timbrel.tasks.measures import Measured
 
 
 class Model(Protocol):
@@ -160,6 +162,22 @@ class Task(ABC, Generic[TaskSettings, TaskModel]):
     def exhibits(self, evaluation: Evaluation, test: pd.DataFrame, predictions: pd.DataFrame) -> Exhibits:
         """The report's figures and tables, from the test clips and their predictions."""
 
+    def target_of(self, name: str, model: TaskModel) -> Target:
+        """With any columns that depend on the model, such as a probability for each of its classes."""
+        return self.targets[name]
+
+    def measure(
+        self, bundle: Bundle[TaskModel], clips: pd.DataFrame, predictions: pd.DataFrame, corpus: CorpusInfo
+    ) -> Measured:
+        """What can be measured of a model on a corpus whose labels need not be like its own."""
+        from timbrel.tasks.measures import Measured, headline_measure
+
+        return Measured([headline_measure(self.metric, bundle.target, clips, predictions)], [])
+
+    def common_ground(self, clips: pd.DataFrame, corpora: pd.Series) -> pd.Series:
+        """Which clips have labels that mean the same in all their `corpora`."""
+        return corpora.notna()
+
     def training_record(self, clips: pd.DataFrame, target: str) -> dict[str, np.ndarray]:
         """What a bundle keeps of its training clips besides their hashes, for the methods below."""
         return {}
@@ -174,6 +192,10 @@ class Task(ABC, Generic[TaskSettings, TaskModel]):
 
     def obstacle(self, challenger: Bundle[TaskModel], champion: Bundle[TaskModel]) -> str:
         """Why the gate cannot compare these fairly, or empty if it can."""
+        return ""
+
+    def outdated(self, challenger: Bundle[TaskModel], champion: Bundle[TaskModel]) -> str:
+        """Why the champion should yield to a challenger that is merely not worse, or empty."""
         return ""
 
     def amendments(self, places: Places) -> Amendments:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from timbrel.features.feature_set import FeatureSet
@@ -24,6 +25,9 @@ class Dataset:
     def where(self, mask: Any) -> Self:
         return replace(self, clips=self.clips[mask].reset_index(drop=True))
 
+    def in_id_order(self) -> Self:
+        return replace(self, clips=self.clips.sort_values("id", ignore_index=True))
+
     def has(self, view: View) -> pd.Series:
         """Which of `clips` have features in this view."""
         return self.clips["id"].isin(self.feature_sets[view].ids if view in self.feature_sets else [])
@@ -37,3 +41,13 @@ class Dataset:
         views = [view for view in self.feature_sets if view.condition == condition]
         sets = {view.under(None): self.feature_sets[view] for view in views}
         return replace(self.where(self.has(views[0])), feature_sets=sets)
+
+
+def speaker_folds(clips: pd.DataFrame, count: int) -> list[np.ndarray]:
+    """Each fold's mask: speakers in sorted order, dealt out in turn. Unlabelled clips go by recording."""
+    groups, names = pd.factorize(speaker_groups(clips), sort=True)
+    return [groups % count == fold for fold in range(min(count, len(names)))]
+
+
+def speaker_groups(clips: pd.DataFrame) -> pd.Series:
+    return clips["speaker"].where(clips["speaker"] != "", clips["content"])

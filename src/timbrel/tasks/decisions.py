@@ -19,8 +19,9 @@ class GateFigures:
     confidence: float
     overall: PairedDifference
     emotions: dict[str, PairedDifference] = field(default_factory=dict)
+    """And any other guarded slices, under names such as `language: Danish`."""
     parts: dict[str, PairedDifference] = field(default_factory=dict)
-    """As recorded and under conditions, of which `overall` is the mean."""
+    """As recorded and under conditions, of which `overall` is the mean, and under the worst condition."""
     rates: dict[str, list[float]] = field(default_factory=dict)
     """The target's rates as recorded: the challenger's and, if there is one, the champion's."""
     left_out: int = 0

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar, get_args
 
-from pydantic import Discriminator, Field, Tag, ValidationError, model_validator
+from pydantic import Discriminator, Field, Tag, ValidationError, field_validator, model_validator
 
 from timbrel.corpus.settings import DataSettings
 from timbrel.features.view import PROFILE, Chances, Condition, Folders, Preparation, View
@@ -99,6 +99,8 @@ class ScoringSettings(Settings):
     """A folder of room impulse responses to test with, likewise."""
     microphones: str | None = None
     """A folder of microphone impulse responses to test with, likewise."""
+    by: tuple[str, ...] = ()
+    """Columns of the corpus, such as `[sex, language]`, for whose values the report gives scores apart."""
 
     def folders(self) -> Folders:
         return Folders(self.noise, self.rooms, self.microphones)
@@ -146,9 +148,24 @@ class GateSettings(Settings):
     confidence: float = Field(0.95, ge=0.5, lt=1)
     """How sure the paired bootstrap must be that the challenger is better."""
     margin: float = Field(0.05, ge=0)
-    """How far one emotion may fall, beyond its noise: in accuracy, or RMSE over the ratings' deviation."""
+    """How far an emotion or slice may fall, beyond its noise: in recall, or RMSE over ratings' deviation."""
     floor: float | None = Field(None, ge=-1, le=1)
-    """The lowest test CCC or accuracy (from 0 to 1) that may be promoted."""
+    """The lowest test CCC, UAR or accuracy (from 0 to 1) that may be promoted."""
+    by: tuple[str, ...] = ()
+    """Columns of the corpus whose values are guarded as emotions are. Several corpora always are."""
+
+
+class FurtherCorpus(Settings):
+    corpus: str = Field(min_length=1)
+    """Its folder. An entry of `more_corpora` may also be the folder alone."""
+    name: Name | None = None
+    """Its name in reports and in `splits/`, and before its speakers' names."""
+    data: DataSettings = DataSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _folder_alone(cls, written: Any) -> Any:
+        return {"corpus": written} if isinstance(written, str) else written
 
 
 class TaskParams(Settings, Generic[Model]):
@@ -157,6 +174,7 @@ class TaskParams(Settings, Generic[Model]):
     name: Name | None = None
     """The corpus's name in the registry and in `splits/`. By default it comes from the folder's path."""
     data: DataSettings = DataSettings()
+    more_corpora: tuple[FurtherCorpus, ...] = ()
     model: Model = Field({})  # type: ignore[assignment]
     search: SearchSettings = SearchSettings()
     scoring: ScoringSettings = ScoringSettings()
@@ -211,6 +229,10 @@ class TaskParams(Settings, Generic[Model]):
             for effect in self._effects()
         ]
 
+    def front_ends(self) -> list[str]:
+        """Those that the user has listed."""
+        return []
+
     def training_folders(self) -> list[str]:
         return sorted({folder for variant in self.variants() for folder in variant.folders().named()})
 
@@ -221,6 +243,13 @@ class TaskParams(Settings, Generic[Model]):
             for effect in dict.fromkeys(self.scoring.conditions)
             if not (calibrated and effect == "gain")
         ]
+
+    @field_validator("corpus", mode="before")
+    @classmethod
+    def _one_folder(cls, corpus: Any) -> Any:
+        if isinstance(corpus, list):
+            raise ValueError("give one folder here, and list the others in `more_corpora`")
+        return corpus
 
     @model_validator(mode="after")
     def _space_fits_the_model(self) -> Self:

@@ -10,8 +10,8 @@ import pandas as pd
 from timbrel.corpus.manifest import is_labelled
 from timbrel.features.extraction import Extractor
 from timbrel.features.view import Condition
-from timbrel.metrics.metric import Metric
 from timbrel.tasks.contract import Target, Task
+from timbrel.tasks.measures import judged
 from timbrel.tasks.results import AS_RECORDED
 from timbrel.tasks.scoring import Bundles, predict_clips, views_of
 
@@ -36,14 +36,6 @@ class Answers:
 
     def versions(self) -> dict[str, pd.DataFrame]:
         return {AS_RECORDED: self.recorded} | self.under
-
-
-def judged(metric: Metric, target: Target, clips: pd.DataFrame, predictions: pd.DataFrame) -> pd.Series:
-    """The column that the metric reads. No answer scores as knowing nothing, so it flatters no model."""
-    labelled = clips.loc[is_labelled(clips, target.label), target.label].to_numpy()
-    if metric.discrete:
-        return predictions[target.judged].fillna("")
-    return predictions[target.judged].fillna(metric.trivial(labelled) if len(labelled) else 0)
 
 
 def score_versions(

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from timbrel.corpus.manifest import CorpusInfo
-from timbrel.corpus.recipes.recipe import Recipe, parse_names
+from timbrel.corpus.recipes.recipe import Recipe, parse_names, with_traits
 
 # German initials: A is Angst and F is Freude.
 EMOTIONS = {
@@ -17,12 +17,16 @@ EMOTIONS = {
     "T": "sad",
     "N": "neutral",
 }
+SEXES = dict.fromkeys(["03", "10", "11", "12", "15"], "male")
+SEXES |= dict.fromkeys(["08", "09", "13", "14", "16"], "female")
 NAME = r"(?P<speaker>\d\d)(?P<sentence>[ab]\d\d)(?P<emotion>[WLEAFTN])[a-z]"
 
 
 def read(root: Path, files: list[str]) -> pd.DataFrame | None:
     rows = parse_names(files, NAME)
-    return None if rows is None else rows.replace({"emotion": EMOTIONS})
+    if rows is None:
+        return None
+    return with_traits(rows.replace({"emotion": EMOTIONS}), sex=rows["speaker"].map(SEXES), language="German")
 
 
 RECIPE = Recipe(

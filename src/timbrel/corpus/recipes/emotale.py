@@ -6,12 +6,13 @@ import pandas as pd
 
 from timbrel.corpus.columns import RATINGS
 from timbrel.corpus.manifest import CorpusInfo
-from timbrel.corpus.recipes.recipe import Recipe, parse_names
+from timbrel.corpus.recipes.recipe import Recipe, parse_names, with_traits
 from timbrel.support.errors import CorpusError
 
 EMOTIONS = {"A": "angry", "B": "bored", "H": "happy", "N": "neutral", "S": "sad"}
+LANGUAGES = {"DK": "Danish", "EN": "English"}
 # A sentence and its translation share an id, so that neither is tested on after training on the other.
-NAME = r"(?:DK|EN)_(?P<speaker>\d{3})_(?P<emotion>[ABHNS])_(?P<sentence>\d)"
+NAME = r"(?P<language>DK|EN)_(?P<speaker>\d{3})_(?P<emotion>[ABHNS])_(?P<sentence>\d)"
 
 
 def read(root: Path, files: list[str]) -> pd.DataFrame | None:
@@ -38,7 +39,7 @@ def read(root: Path, files: list[str]) -> pd.DataFrame | None:
             ) from error
         # A rated clip that is absent is reported as missing.
         rows = pd.concat([*listeners, pd.DataFrame({"file": "wav/" + ratings.index.difference(names)})])
-    return rows.replace({"emotion": EMOTIONS})
+    return with_traits(rows.replace({"emotion": EMOTIONS}), language=rows["language"].map(LANGUAGES))
 
 
 RECIPE = Recipe(

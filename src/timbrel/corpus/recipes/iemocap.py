@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from timbrel.corpus.manifest import CorpusInfo
-from timbrel.corpus.recipes.recipe import Recipe, numbered_lines
+from timbrel.corpus.recipes.recipe import Recipe, numbered_lines, with_traits
 
 # The letter after the session tells who wore the markers; the speaker's is in the turn's last field.
 TURN = re.compile(
@@ -27,7 +27,10 @@ def read(root: Path, files: list[str]) -> pd.DataFrame | None:
         for number, line in numbered_lines(path)
         if (turn := TURN.match(line))
     ]
-    return pd.DataFrame(rows, dtype=str) if rows else None
+    if not rows:
+        return None
+    table = pd.DataFrame(rows, dtype=str)
+    return with_traits(table, sex=table["sex"].map({"F": "female", "M": "male"}), language="English")
 
 
 RECIPE = Recipe(

@@ -5,14 +5,15 @@ from pathlib import Path
 import pandas as pd
 
 from timbrel.corpus.manifest import CorpusInfo
-from timbrel.corpus.recipes.recipe import Recipe, parse_names
+from timbrel.corpus.recipes.recipe import Recipe, parse_names, with_traits
 
 # The subsets have different readers, so they are no split for identifying them.
 NAME = r"(?P<speaker>\d+)/(?P<session>\d+)/(?P=speaker)-(?P=session)-\d+"
 
 
 def read(root: Path, files: list[str]) -> pd.DataFrame | None:
-    return parse_names(files, NAME)
+    rows = parse_names(files, NAME)
+    return None if rows is None else with_traits(rows, language="English")
 
 
 RECIPE = Recipe(

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from timbrel.corpus.columns import OTHER
 from timbrel.corpus.manifest import CorpusInfo
-from timbrel.corpus.recipes.recipe import Recipe, numbered_lines
+from timbrel.corpus.recipes.recipe import Recipe, numbered_lines, with_traits
 from timbrel.corpus.table import read_table
 from timbrel.support.errors import CorpusError
 
@@ -38,7 +39,13 @@ def read(root: Path, files: list[str]) -> pd.DataFrame | None:
     else:
         return None
     folder = "Audios/" if (root / "Audios").is_dir() else "Audio/" if (root / "Audio").is_dir() else ""
-    return rows.assign(file=folder + rows["file"]).replace({"emotion": EMOTIONS})
+    if (gender := f"{OTHER}Gender") in rows:
+        rows = with_traits(rows.drop(columns=gender), sex=rows[gender].str.lower())
+    return (
+        with_traits(rows, language="English")
+        .assign(file=folder + rows["file"])
+        .replace({"emotion": EMOTIONS})
+    )
 
 
 def _read_text_layout(beside: dict[str, Path]) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from timbrel.corpus.manifest import CorpusInfo
-from timbrel.corpus.recipes.recipe import Recipe, parse_names
+from timbrel.corpus.recipes.recipe import Recipe, parse_names, with_traits
 
 EMOTIONS = ("neutral", "calm", "happy", "sad", "angry", "fearful", "disgusted", "surprised")
 NAME = r"\d\d-(?P<vocal>\d\d)-(?P<emotion>0[1-8])-\d\d-(?P<sentence>\d\d)-\d\d-(?P<speaker>\d\d)"
@@ -17,7 +17,8 @@ def read(root: Path, files: list[str]) -> pd.DataFrame | None:
     if rows is None:
         return None
     emotions = rows["emotion"].map(lambda code: EMOTIONS[int(code) - 1])
-    return rows.assign(emotion=emotions)[rows["vocal"] == SPEECH]
+    sexes = rows["speaker"].map(lambda actor: "male" if int(actor) % 2 else "female")
+    return with_traits(rows.assign(emotion=emotions), sex=sexes, language="English")[rows["vocal"] == SPEECH]
 
 
 RECIPE = Recipe(

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from timbrel.features.view import View
-from timbrel.tasks.attributes.examples import Examples, scaled
+from timbrel.tasks.attributes.labels import ratings_of
 from timbrel.tasks.attributes.settings import PAPER, AttributeSettings
 from timbrel.tasks.dataset import Dataset
+from timbrel.tasks.dense.examples import Examples, scaled
 
 Regressor = Callable[[np.ndarray], np.ndarray]
 
@@ -40,7 +41,9 @@ def baseline_predictions(
     """By system, one attribute's ratings for `test`, from all the features scaled as in the paper."""
     rated = training.where(training.clips[attribute].notna())
     examples = Examples.of(
-        rated, AttributeSettings(**PAPER | {"front_end": view.front_end, "preparation": view.preparation})
+        rated,
+        AttributeSettings(**PAPER | {"front_end": view.front_end, "preparation": view.preparation}),
+        ratings_of,
     )
     inputs, ratings = examples.inputs.astype(np.float32), examples.clips[attribute].to_numpy()
     blocks = np.array_split(scaled(test, [view], examples.scaler), 1 + len(test.clips) // CLIPS_PER_BLOCK)

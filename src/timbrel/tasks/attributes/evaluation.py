@@ -6,24 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from timbrel.metrics.bootstrap import resamples
+from timbrel.metrics.bootstrap import interval
 from timbrel.metrics.scores import ccc, pearson, rmse
 from timbrel.tasks.attributes.baselines import baseline_predictions
-from timbrel.tasks.attributes.examples import (
-    in_id_order,
-    rated_attributes,
-    speaker_folds,
-    speaker_groups,
-    spread_over,
-)
+from timbrel.tasks.attributes.labels import rated_attributes
 from timbrel.tasks.attributes.settings import AttributeSettings
 from timbrel.tasks.attributes.training import cross_validate, train
 from timbrel.tasks.contract import Model
-from timbrel.tasks.dataset import Dataset
+from timbrel.tasks.dataset import Dataset, speaker_folds, speaker_groups
+from timbrel.tasks.dense.examples import spread_over
 from timbrel.tasks.results import Evaluation, TargetScores
 
 MEASURES = {"ccc": ccc, "pearson": pearson, "rmse": rmse}
-INTERVAL = (0.025, 0.975)
 # The baselines' time grows with the cube of their training clips.
 BASELINE_CLIPS = 3000
 
@@ -40,7 +34,7 @@ def evaluate(
     tables = {
         "scores": scores(test.clips, predictions, seed),
         "by_speaker": by_speaker(test.clips, predictions),
-        "baselines": _baselines(in_id_order(development), test, settings),
+        "baselines": _baselines(development.in_id_order(), test, settings),
     }
     targets = {
         str(row["attribute"]): TargetScores(row["ccc"], _metrics("test", row))
@@ -70,8 +64,7 @@ def scores(clips: pd.DataFrame, predictions: pd.DataFrame, seed: int) -> pd.Data
     groups, rows = speaker_groups(clips).to_numpy(str), []
     for attribute, rated, truth, prediction in rated_pairs(clips, predictions):
         order = np.argsort(clips["id"].to_numpy(str)[rated])
-        samples = (order[drawn] for drawn in resamples(groups[rated][order], seed=seed))
-        low, high = np.quantile([ccc(truth[drawn], prediction[drawn]) for drawn in samples], INTERVAL)
+        low, high = interval(ccc, truth[order], prediction[order], groups[rated][order], seed)
         rows.append({"attribute": attribute, "low": low, "high": high} | measures(truth, prediction))
     return pd.DataFrame(rows, columns=["attribute", "ccc", "low", "high", "pearson", "rmse"])
 

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 from torch import Tensor
 
-from timbrel.models.dense import Design
 from timbrel.models.dense_losses import ccc_loss
-from timbrel.models.dense_training import Schedule, Training
-from timbrel.tasks.attributes.examples import Examples, spread_over
+from timbrel.models.dense_training import Training
+from timbrel.tasks.attributes.labels import emotion_indicators, implied_ratings
 from timbrel.tasks.attributes.model import AttributeModel, RatingScale
 from timbrel.tasks.attributes.settings import AttributeSettings
+from timbrel.tasks.dense.examples import Examples, spread_over, standardised
+from timbrel.tasks.dense.stacks import design_of, schedule_of
 
 CALIBRATION_CLIPS = 2000
 
@@ -39,11 +40,20 @@ class Fit:
         check_every: int = 1,
     ) -> None:
         self.examples, self.attributes, self.settings = examples, attributes, settings
-        ratings = examples.ratings(attributes)
         rating_outputs = len(attributes) if settings.joint else 1
-        targets = ratings[None] if settings.joint else ratings.T.repeat(settings.seeds, 0)[..., None]
+
+        def by_network(values: np.ndarray) -> np.ndarray:
+            values = examples.for_each_input(values)
+            return values[None] if settings.joint else values.T.repeat(settings.seeds, 0)[..., None]
+
+        targets = by_network(standardised(examples.clips[attributes]))
         if settings.emotion_weight:
-            targets = np.concatenate([targets, np.tile(examples.emotions(), (len(targets), 1, 1))], 2)
+            emotions = examples.for_each_input(emotion_indicators(examples.clips))
+            targets = np.concatenate([targets, np.tile(emotions, (len(targets), 1, 1))], 2)
+        design = design_of(settings, inputs=examples.inputs.shape[1], outputs=targets.shape[2])
+        implied = implied_ratings(examples.clips, attributes)
+        if settings.category_weight and not np.isnan(implied).all():
+            targets = np.concatenate([targets, by_network(implied)], 2)
         count = settings.seeds * len(attributes) // rating_outputs
         seeds = np.random.SeedSequence(seed).generate_state(count).tolist()
 
@@ -54,10 +64,9 @@ class Fit:
         self.calibration_inputs = examples.inputs[self.calibration_rows]
         watch = None if held_out is None else np.concatenate([self.calibration_inputs, held_out])
 
-        design = _design(settings, inputs=examples.inputs.shape[1], outputs=targets.shape[2])
-        loss = partial(_loss, rating_outputs, settings.emotion_weight)
+        loss = partial(_loss, rating_outputs, settings)
         self.training = Training(
-            design, _schedule(settings, examples), loss, examples.inputs, targets, seeds, watch, check_every
+            design, schedule_of(settings, examples), loss, examples.inputs, targets, seeds, watch, check_every
         )
 
     def __iter__(self) -> Iterator[Checkpoint]:
@@ -96,37 +105,14 @@ class Fit:
         return RatingScale(slope, offset, float(ratings.min()), float(ratings.max()))
 
 
-def _design(settings: AttributeSettings, inputs: int, outputs: int) -> Design:
-    return Design(
-        inputs=inputs,
-        outputs=outputs,
-        depth=settings.depth,
-        width=settings.width,
-        activation=settings.activation,
-        normalisation=settings.normalisation,
-        residual=settings.residual,
-        batch_norm_momentum=settings.batch_norm_momentum,
-        input_dropout=settings.input_dropout,
-        dropout=settings.dropout,
-    )
-
-
-def _schedule(settings: AttributeSettings, examples: Examples) -> Schedule:
-    return Schedule(
-        epochs=settings.epochs,
-        stop_epoch=settings.stop_epoch,
-        epoch_rows=examples.epoch_rows,
-        batch_size=settings.batch_size,
-        learning_rate=settings.learning_rate,
-        max_norm=settings.max_norm,
-        precision=settings.precision,
-    )
-
-
-def _loss(ratings: int, emotion_weight: float, outputs: Tensor, targets: Tensor) -> Tensor:
-    """The first `ratings` outputs are attributes, and any others emotions."""
-    loss = ccc_loss(outputs[..., :ratings], targets[..., :ratings])
-    if outputs.shape[-1] == ratings:
-        return loss
-    emotion_loss = ccc_loss(outputs[..., ratings:], targets[..., ratings:])
-    return (loss + emotion_weight * emotion_loss) / (1 + emotion_weight)
+def _loss(ratings: int, settings: AttributeSettings, outputs: Tensor, targets: Tensor) -> Tensor:
+    """The first `ratings` outputs are attributes, and the rest emotions. Further targets are implied."""
+    count = outputs.shape[-1]
+    loss, weight = ccc_loss(outputs[..., :ratings], targets[..., :ratings]), 1.0
+    if count > ratings:
+        loss = loss + settings.emotion_weight * ccc_loss(outputs[..., ratings:], targets[..., ratings:count])
+        weight += settings.emotion_weight
+    if targets.shape[-1] > count:
+        loss = loss + settings.category_weight * ccc_loss(outputs[..., :ratings], targets[..., count:])
+        weight += settings.category_weight
+    return loss / weight

@@ -19,9 +19,11 @@ from timbrel.tasks.results import Callback, Evaluation, TrialResult
 if TYPE_CHECKING:
     import pandas as pd
 
+    from timbrel.corpus.manifest import CorpusInfo
     from timbrel.tasks.attributes.model import AttributeModel
     from timbrel.tasks.bundle import Bundle
     from timbrel.tasks.dataset import Dataset
+    from timbrel.tasks.measures import Measured
 
 LIMITS: Wording = (
     "It estimates how listeners rated this corpus, not what a person feels. Expect less on other languages, "
@@ -34,7 +36,9 @@ FEWEST_SHARED_CLIPS = 5
 
 class AttributesTask(Task[AttributeSettings, "AttributeModel"]):
     def trainable(self, clips: pd.DataFrame) -> list[str]:
-        from timbrel.tasks.attributes.examples import rated_attributes
+        from timbrel.tasks.attributes.labels import (
+            rated_attributes,
+        )
 
         return rated_attributes(clips)
 
@@ -79,6 +83,17 @@ class AttributesTask(Task[AttributeSettings, "AttributeModel"]):
     def training_record(self, clips: pd.DataFrame, target: str) -> dict[str, np.ndarray]:
         return {"rating": clips[target].to_numpy(np.float32)}
 
+    def measure(
+        self,
+        bundle: Bundle[AttributeModel],
+        clips: pd.DataFrame,
+        predictions: pd.DataFrame,
+        corpus: CorpusInfo,
+    ) -> Measured:
+        from timbrel.tasks.attributes.elsewhere import measure
+
+        return measure(bundle, clips, predictions, corpus)
+
     def card_facts(self, bundle: Bundle[AttributeModel]) -> list[str]:
         low, high = bundle.about.scale or (bundle.model.scale.lowest, bundle.model.scale.highest)
         return [f"Ratings from {low:g} to {high:g}"]
@@ -95,15 +110,17 @@ def _scale_changed(challenger: Bundle[AttributeModel], champion: Bundle[Attribut
     new, old = challenger.trained_on, champion.trained_on
     _, in_new, in_old = np.intersect1d(new["clip"], old["clip"], return_indices=True)
     now, before = new["rating"], old["rating"]
-    if len(in_new) >= FEWEST_SHARED_CLIPS:
-        now, before = now[in_new], before[in_old]
+    rated = ~np.isnan(now[in_new] + before[in_old])
+    if rated.sum() >= FEWEST_SHARED_CLIPS:
+        now, before = now[in_new[rated]], before[in_old[rated]]
+    now, before = now[~np.isnan(now)], before[~np.isnan(before)]
     moved = max(abs(now.mean() - before.mean()), abs(now.std() - before.std()))
     return bool(moved > SCALE_TOLERANCE * max(now.std(), before.std()))
 
 
 ATTRIBUTES = AttributesTask(
     params=AttributeParams,
-    requirements=Requirements("attributes", labels=RATINGS, holds_out="speakers"),
+    requirements=Requirements("attributes", labels=RATINGS, holds_out="speakers", also_teach="emotion"),
     targets=tuple(Target(name, label=name, columns=(Column(name, float),), judged=name) for name in RATINGS),
     metric=CCC,
     resampled="speaker",

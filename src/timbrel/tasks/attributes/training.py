@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from timbrel.support.progress import track
-from timbrel.tasks.attributes.examples import Examples, rated_attributes, speaker_folds
 from timbrel.tasks.attributes.fitting import Fit
+from timbrel.tasks.attributes.labels import rated_attributes, ratings_of
 from timbrel.tasks.attributes.model import AttributeModel
 from timbrel.tasks.attributes.settings import AttributeSettings
 from timbrel.tasks.contract import Model
-from timbrel.tasks.dataset import Dataset
+from timbrel.tasks.dataset import Dataset, speaker_folds
+from timbrel.tasks.dense.examples import Examples
 from timbrel.tasks.results import Callback
 
 
@@ -28,7 +29,7 @@ def train(
     for shared, attributes in stacks.items():
         if (key := Examples.key(shared)) not in examples:
             examples.clear()  # before the next are made, so that only one set is ever in memory
-            examples[key] = Examples.of(development, shared)
+            examples[key] = Examples.of(development, shared, ratings_of)
         fit = Fit(
             examples[key], rated_attributes(development.clips) if shared.joint else attributes, shared, seed
         )

@@ -21,8 +21,10 @@ from timbrel.tasks.speaker.settings import TARGET, SpeakerParams, SpeakerSetting
 if TYPE_CHECKING:
     import pandas as pd
 
+    from timbrel.corpus.manifest import CorpusInfo
     from timbrel.tasks.bundle import Bundle
     from timbrel.tasks.dataset import Dataset
+    from timbrel.tasks.measures import Measured
     from timbrel.tasks.speaker.model import SpeakerModel
 
 LIMITS: Wording = (
@@ -87,6 +89,13 @@ class SpeakerTask(Task[SpeakerSettings, "SpeakerModel"]):
         return Exhibits(
             figures, tables | {"most_frequent_confusions": mistakes.nlargest(CONFUSIONS_LISTED, "clips")}
         )
+
+    def measure(
+        self, bundle: Bundle[SpeakerModel], clips: pd.DataFrame, predictions: pd.DataFrame, corpus: CorpusInfo
+    ) -> Measured:
+        from timbrel.tasks.speaker.elsewhere import measure
+
+        return measure(bundle, clips, predictions, corpus)
 
     def card_facts(self, bundle: Bundle[SpeakerModel]) -> list[str]:
         return [f"Speakers: {len(bundle.model.roster)}"]

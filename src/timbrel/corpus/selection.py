@@ -1,0 +1,82 @@
+"""Which of a corpus's split clips a task uses, and under which emotion."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from timbrel.corpus.labels import emotion_name
+from timbrel.corpus.manifest import Checked, Finding, is_labelled, some
+from timbrel.corpus.requirements import Requirements
+from timbrel.corpus.settings import DataSettings
+from timbrel.corpus.slices import matching
+from timbrel.support.errors import CorpusError
+
+
+def merges(written: Mapping[str, str]) -> dict[str, str]:
+    """`data.merge`, as a manifest spells its emotions."""
+    return {emotion_name(old): emotion_name(new) for old, new in written.items()}
+
+
+def select(clips: pd.DataFrame, settings: DataSettings) -> Checked:
+    """It comes after the splits are drawn, so that another selection moves no speaker."""
+    present, chosen = set(clips["emotion"]), list(map(emotion_name, settings.emotions))
+    findings = [
+        Finding("note", "selection", f'No clip is "{emotion}", which `data.{name}` names.')
+        for name, named in (("merge", merges(settings.merge)), ("emotions", chosen))
+        for emotion in named
+        if emotion not in present | set(merges(settings.merge).values())
+    ]
+    clips = clips.assign(emotion=clips["emotion"].replace(merges(settings.merge)))
+    is_test = clips["split"] == "test"
+    unwanted = {"emotions": ~clips["emotion"].isin(chosen) & bool(chosen)}
+    for name, wanted, applies in (
+        ("train_on", settings.train_on, ~is_test),
+        ("test_on", settings.test_on, is_test),
+    ):
+        try:
+            unwanted[name] = applies & ~matching(clips, wanted)
+        except CorpusError as error:
+            findings.append(Finding("error", "selection", f"`data.{name}`: {error}"))
+    findings += [
+        Finding("note", "selection", f"`data.{name}` leaves out {mask.sum()} clips.")
+        for name, mask in unwanted.items()
+        if mask.any()
+    ]
+    return clips[~pd.concat(unwanted, axis=1).any(axis=1)], findings
+
+
+def can_be_scored(clips: pd.DataFrame, needs: Requirements) -> pd.Series:
+    return pd.concat([is_labelled(clips, column) for column in needs.labels], axis=1).any(axis=1)
+
+
+def with_teaching_clips(split: pd.DataFrame, teaching: pd.DataFrame, needs: Requirements) -> Checked:
+    """Clips that cannot be scored join their speaker in train or dev, and are never drawn for test."""
+    if teaching.empty:
+        return split, []
+    of_speaker = split[split["speaker"] != ""].groupby("speaker")["split"].first()
+    splits = teaching["speaker"].map(of_speaker).fillna("train").mask(teaching["given"] == "test", "test")
+    teaching = teaching.assign(split=splits.astype(str), given="")[splits != "test"]
+    message = (
+        f"{len(teaching)} clips have an {needs.also_teach} but no {needs.described}, so they only train."
+    )
+    return pd.concat([split, teaching]).sort_values("id"), [Finding("note", "categories only", message)]
+
+
+def check_classes(clips: pd.DataFrame, needs: Requirements) -> list[Finding]:
+    if not needs.classes:
+        return []
+    is_test = clips["split"] == "test"
+    learnt, tested = (set(clips.loc[rows, needs.classes]) for rows in (~is_test, is_test))
+    if len(learnt) < 2:
+        message = (
+            f"The {needs.task} task needs two classes or more to train on, and has "
+            f"{some(sorted(learnt)) or 'none'}. Add clips of another, or delete `tasks.{needs.task}`."
+        )
+        return [Finding("error", "too few classes", message)]
+    if unlearnt := sorted(tested - learnt):
+        message = (
+            f"Only test has clips of {some(unlearnt)}, so they all count as wrong. Add some by other "
+            "speakers, or use `data.merge` or `data.emotions`."
+        )
+        return [Finding("note", "class only in test", message)]
+    return []

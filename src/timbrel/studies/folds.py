@@ -1,0 +1,77 @@
+"""Cross-validation by speaker: every clip is scored by models that never heard its speaker."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from timbrel.corpus.manifest import data_hash
+from timbrel.corpus.selection import can_be_scored
+from timbrel.corpus.slices import matching, slices, with_corpus
+from timbrel.project.datasets import extract_dataset, extractor_for
+from timbrel.project.layout import Project
+from timbrel.report.tables import write_table
+from timbrel.studies.corpus import usable_corpus
+from timbrel.studies.record import log_run
+from timbrel.studies.training import search_and_train, study_params
+from timbrel.support.errors import SettingsError
+from timbrel.support.progress import track
+from timbrel.support.records import RunRecord, measured
+from timbrel.support.spreadsheet import write_csv
+from timbrel.tasks.catalogue import get_task
+from timbrel.tasks.dataset import speaker_folds, speaker_groups
+from timbrel.tasks.measures import headline_measure, score_rows
+from timbrel.tasks.scoring import predict_clips
+from timbrel.tracking.lineage import lineage_tags
+
+
+def cross_validate(
+    project: Project, name: str, folds: int | Sequence[list[str]], features: list[str], trials: int | None
+) -> tuple[pd.DataFrame, Path]:
+    """The pooled scores, and their folder. `folds` is their number, or the speakers that each holds out."""
+    task = get_task(name)
+    params, prepared = study_params(task, project.task(name), features, trials), usable_corpus(project, name)
+    clips, by = prepared.clips, with_corpus(prepared.clips, params.scoring.by)
+    slices(clips, by)  # a slip in a column's name stops the study before it trains
+    masks = _masks(clips, clips[can_be_scored(clips, task.requirements)], folds)
+    tags = lineage_tags(project, name, data_hash(clips), prepared.info.synthetic) | {"kind": "study"}
+    run = RunRecord("", f"{project.experiment(name)}-study", f"folds {prepared.info.name}", tags=tags)
+    run.params = params.start().flat() | {
+        "folds": len(masks),
+        "features": params.front_ends(),
+        "trials": params.search.trials,
+    }
+    with measured(run):
+        dataset, parts = extract_dataset(project, name, clips, params.views("development")), []
+        for number, mask in enumerate(track(masks, "folds", unit="fold"), 1):
+            bundles = search_and_train(task, params, project.params.seed, prepared.info, dataset.where(~mask))
+            parts.append(
+                predict_clips(bundles, clips[mask], extractor_for(project, name)).assign(fold=number)
+            )
+    predictions = pd.concat(parts).sort_index()
+    tested = clips.loc[predictions.index]
+    targets = [target for target in task.targets.values() if target.judged in predictions]
+    scores = pd.DataFrame(
+        {"model": target.name} | row
+        for target in targets
+        for row in score_rows(headline_measure(task.metric, target, tested, predictions), tested, by)
+    )
+    folder = project.reports / "studies" / "folds" / f"{name}-{prepared.info.name}"
+    write_table(scores, folder / "scores")
+    truth = tested[list(dict.fromkeys(["speaker", *(target.label for target in targets)]))].add_prefix(
+        "true_"
+    )
+    write_csv(pd.concat([tested["id"], predictions, truth], axis=1), folder / "predictions.csv")
+    log_run(project, run, scores, ["model"], folder / "scores.csv")
+    return scores, folder
+
+
+def _masks(clips: pd.DataFrame, scored: pd.DataFrame, folds: int | Sequence[list[str]]) -> list[np.ndarray]:
+    if isinstance(folds, int):
+        speakers = (speaker_groups(scored[fold]) for fold in speaker_folds(scored, folds))
+        return [speaker_groups(clips).isin(held_out).to_numpy() for held_out in speakers]
+    masks = [matching(clips, {"speaker": list(speakers)}).to_numpy() for speakers in folds]
+    if len(twice := clips.loc[np.sum(masks, 0) > 1, "speaker"]):
+        raise SettingsError(f"The speaker {twice.iloc[0]} is in two folds. Keep each in one.")
+    return masks

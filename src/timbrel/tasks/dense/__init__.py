@@ -1,0 +1,1 @@
+"""What the tasks that train dense networks on one vector for each clip have in common."""

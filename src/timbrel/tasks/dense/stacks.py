@@ -1,0 +1,33 @@
+"""From a task's settings to what the trainer is told."""
+
+from timbrel.models.dense import Design
+from timbrel.models.dense_training import Schedule
+from timbrel.tasks.dense.examples import Examples
+from timbrel.tasks.dense.settings import DenseSettings
+
+
+def design_of(settings: DenseSettings, inputs: int, outputs: int) -> Design:
+    return Design(
+        inputs=inputs,
+        outputs=outputs,
+        depth=settings.depth,
+        width=settings.width,
+        activation=settings.activation,
+        normalisation=settings.normalisation,
+        residual=settings.residual,
+        batch_norm_momentum=settings.batch_norm_momentum,
+        input_dropout=settings.input_dropout,
+        dropout=settings.dropout,
+    )
+
+
+def schedule_of(settings: DenseSettings, examples: Examples) -> Schedule:
+    return Schedule(
+        epochs=settings.epochs,
+        stop_epoch=settings.stop_epoch,
+        epoch_rows=examples.epoch_rows,
+        batch_size=settings.batch_size,
+        learning_rate=settings.learning_rate,
+        max_norm=settings.max_norm,
+        precision=settings.precision,
+    )

@@ -1,0 +1,1 @@
+"""Emotion categories from one vector of statistics for each clip."""

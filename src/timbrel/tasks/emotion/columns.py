@@ -1,0 +1,7 @@
+"""The names of the emotion model's prediction columns, besides `emotion` itself."""
+
+CONFIDENCE = "emotion_confidence"
+
+
+def probability_column(emotion: str) -> str:
+    return f"probability_{emotion}"

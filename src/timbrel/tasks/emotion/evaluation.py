@@ -1,0 +1,75 @@
+"""Scores of predicted emotions: overall, by class and by speaker, and beside a linear classifier."""
+
+import numpy as np
+import pandas as pd
+
+from timbrel.metrics.bootstrap import interval
+from timbrel.metrics.calibration import calibration_error
+from timbrel.metrics.scores import accuracy, uar
+from timbrel.tasks.dataset import Dataset, speaker_groups
+from timbrel.tasks.dense.examples import Examples, scaled, spread_over
+from timbrel.tasks.emotion.columns import CONFIDENCE
+from timbrel.tasks.emotion.fitting import clip_weights, indicators
+from timbrel.tasks.emotion.settings import TARGET, EmotionSettings
+from timbrel.tasks.results import Evaluation, TargetScores
+
+RIDGE_PENALTIES = np.logspace(-2, 2, 9)  # times the number of features
+# The baseline's time grows with the cube of its training clips.
+BASELINE_CLIPS = 3000
+
+
+def evaluate(
+    predictions: pd.DataFrame, development: Dataset, test: Dataset, settings: EmotionSettings, seed: int
+) -> Evaluation:
+    clips = test.clips.assign(predicted=predictions[TARGET].to_numpy())
+    truth, predicted = clips["emotion"].to_numpy(str), clips["predicted"].to_numpy(str)
+    low, high = interval(uar, truth, predicted, speaker_groups(clips), seed)
+    confidence, weights = (
+        predictions[CONFIDENCE].fillna(0).to_numpy(),
+        clip_weights(clips["emotion"], settings),
+    )
+    scores = {
+        "uar": float(uar(truth, predicted)),
+        "uar_low": low,
+        "uar_high": high,
+        "accuracy": float(accuracy(truth, predicted)),
+        "calibration_error": calibration_error(truth == predicted, confidence, weights),
+    }
+    linear = _linear_predictions(development, test, settings)
+    baseline = {
+        "system": "ridge",
+        "uar": float(uar(truth, linear)),
+        "accuracy": float(accuracy(truth, linear)),
+    }
+    right = clips.assign(right=truth == predicted)
+    by_class = right.groupby("emotion").agg(clips=("id", "size"), recall=("right", "mean"))
+    by_speaker = [
+        {"speaker": speaker, "clips": len(rows), "uar": float(uar(truth[rows], predicted[rows]))}
+        for speaker, rows in clips.groupby("speaker").indices.items()
+    ]
+    tables = {
+        "scores": pd.DataFrame([scores]),
+        "by_emotion": by_class.join(
+            right.groupby("predicted")["right"].mean().rename("precision")
+        ).reset_index(),
+        "by_speaker": pd.DataFrame(by_speaker),
+        "baselines": pd.DataFrame([baseline]),
+        "confusion": clips.groupby(["emotion", "predicted"]).size().reset_index(name="clips"),
+    }
+    own = TargetScores(scores["uar"], {f"test_{name}": value for name, value in scores.items()})
+    untested = sorted(set(development.clips["emotion"]) - set(truth))
+    caveats = [f"No test clip is {' or '.join(untested)}, so the score does not cover that."] * bool(untested)
+    return Evaluation({TARGET: own}, {"test_ridge_uar": float(uar(truth, linear))}, tables, caveats)
+
+
+def _linear_predictions(development: Dataset, test: Dataset, settings: EmotionSettings) -> np.ndarray:
+    """From a ridge classifier on all of the networks' front end, without copies."""
+    from sklearn.linear_model import RidgeClassifierCV
+
+    ordered = development.in_id_order()
+    sample = ordered.where(ordered.clips.index.isin(spread_over(len(ordered.clips), BASELINE_CLIPS)))
+    plain = {"copies": 0, "noise.copies": 0, "speed_perturbation": False, "features_per_clip": None}
+    examples = Examples.of(sample, settings.changed(plain), indicators)
+    classifier = RidgeClassifierCV(RIDGE_PENALTIES * examples.inputs.shape[1], class_weight="balanced")
+    classifier.fit(examples.inputs.astype(np.float32), examples.clips["emotion"].to_numpy(str))
+    return classifier.predict(scaled(test, [settings.view], examples.scaler).astype(np.float32))

@@ -1,0 +1,20 @@
+"""The emotion networks: `tasks.emotion.model`."""
+
+from pydantic import Field
+
+from timbrel.tasks.dense.settings import DenseParams, DenseSettings
+
+TARGET = "emotion"
+
+
+class EmotionSettings(DenseSettings):
+    balance: bool = True
+    """Give every class the same weight, so that a rare emotion counts as much as a common one."""
+    label_smoothing: float = Field(0.1, ge=0, lt=1)
+    """The share of each clip's target that is spread over all the classes."""
+    temperature: float | None = Field(None, gt=0)
+    """Divides the networks' outputs to calibrate the probabilities. With null, unseen speakers decide it."""
+
+
+class EmotionParams(DenseParams[EmotionSettings]):
+    pass
