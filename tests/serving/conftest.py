@@ -10,6 +10,7 @@ from timbrel.models.dense import Design, Networks, initial_weights
 from timbrel.models.functionals import TrimmedScaler
 from timbrel.tasks.attributes.model import AttributeModel, RatingScale
 from timbrel.tasks.bundle import About, Bundle, describe
+from timbrel.tasks.emotion.model import EmotionModel
 
 
 @pytest.fixture
@@ -32,18 +33,20 @@ def clips(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def random_model(clips):
-    """Gives an arousal model on any front end. With random weights, every feature counts."""
+    """Gives a model of arousal, or of `classes`, on any front end. Its weights are random."""
 
-    def make(front_end, preparation="speech", **changes):
+    def make(front_end, preparation="speech", classes=None, **changes):
         view = View(front_end, preparation)
         values = np.concatenate([compute(view, clip) for clip in clips])
         shape = {"depth": 2, "width": 16, "activation": "elu", "normalisation": "batch"} | changes
-        design = Design(inputs=values.shape[1], outputs=1, **shape)
-        networks, scale = Networks(design, initial_weights(design, [0, 1])), RatingScale(1, 0, -100, 100)
-        model = AttributeModel("arousal", view, TrimmedScaler.fit(values, "clip"), networks, scale)
-        about = About(
-            "attributes", "arousal", "", True, None, "", {}, {front_end: describe(front_end)}, [], "", ""
-        )
-        return timbrel.Predictor({"arousal": Bundle(model, about, {})}, {"arousal": "random"})
+        design = Design(inputs=values.shape[1], outputs=len(classes) if classes else 1, **shape)
+        parts = view, TrimmedScaler.fit(values, "clip"), Networks(design, initial_weights(design, [0, 1]))
+        if classes:
+            task, target, model = "emotion", "emotion", EmotionModel(classes, *parts, 0.8)
+        else:
+            task, target = "attributes", "arousal"
+            model = AttributeModel(target, *parts, RatingScale(1, 0, -100, 100))
+        about = About(task, target, "", True, None, "", {}, {front_end: describe(front_end)}, [], "", "")
+        return timbrel.Predictor({target: Bundle(model, about, {})}, {target: "random"})
 
     return make

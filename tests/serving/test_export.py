@@ -10,11 +10,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from attributes.test_front_ends import save_tiny
+from fastapi.testclient import TestClient
 from packaging.requirements import Requirement
 
 import timbrel
 from timbrel.features.catalogue import front_end
 from timbrel.serving.export import export_python
+from timbrel.serving.loading import locator
+from timbrel.serving.server import Current, create_app
+from timbrel.serving.uploads import Limits
 
 
 def installed_by(folder):
@@ -91,3 +95,24 @@ def test_an_export_carries_a_speaker_encoder_with_its_window(random_model, clips
     assert loaded.front_ends[0].endswith("#hamming")
     np.testing.assert_array_equal(loaded.features(clips, rate=16_000), predictor.features(clips, rate=16_000))
     assert "kaldi-native-fbank" in installed_by(tmp_path / "out")
+
+
+def test_an_exported_emotion_model_is_served_with_a_column_for_each_class(random_model, paths, tmp_path):
+    predictor = random_model("acoustic", classes=["sad", "<b>très</b> gai"])
+    export_python(predictor, "", tmp_path / "out")
+    client = TestClient(create_app(Current(locator(tmp_path / "out")), Limits()))
+    served = client.post("/predict?timeline=true", files={"audio": paths[0].read_bytes()}).json()
+    expected = predictor.predict(paths[0]).drop(columns=["file", "error"]).iloc[0].to_dict()
+    assert "probability_<b>très</b> gai" in expected
+    for row in (served, served["timeline"][0]):
+        assert {name: row[name] for name in expected} == pytest.approx(expected, abs=0.02)
+
+
+def test_an_export_on_a_users_own_front_end_says_how_to_allow_it(random_model, tmp_path, monkeypatch):
+    (tmp_path / "peaks.py").write_text(
+        "def Peaks():\n    return lambda samples: [samples.max(), samples.min()]\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("TIMBREL_ALLOW_CODE", "peaks:Peaks")
+    export_python(random_model("peaks:Peaks"), "", tmp_path / "out")
+    assert "`TIMBREL_ALLOW_CODE=peaks:Peaks`" in (tmp_path / "out/README.md").read_text()

@@ -52,11 +52,12 @@ def assert_agrees(predictor, folder, recordings, tolerance=0.005):
     return columns
 
 
-def test_the_projects_models_agree_in_one_file(champions, hard_cases, tmp_path):
+def test_attribute_and_emotion_models_agree_in_one_file(champions, random_model, hard_cases, tmp_path):
     bundles = {name: bundle for name, bundle in champions.bundles.items() if name != "speaker"}
-    predictor = type(champions)(bundles, champions.labels)
-    columns = assert_agrees(predictor, tmp_path / "out", hard_cases)
-    assert columns[:3] == ["arousal", "valence", "dominance"]
+    emotion = random_model("acoustic", "calibrated", classes=["sad", "très gai", "angry"])
+    predictor = type(champions)(bundles | emotion.bundles, champions.labels)
+    probabilities = [f"probability_{name}" for name in ("sad", "très gai", "angry")]
+    assert assert_agrees(predictor, tmp_path / "out", hard_cases) == [*bundles, *probabilities]
     assert list(predictor.predict(hard_cases, rate=SAMPLE_RATE)["arousal"].isna()) == [False] * 7 + [True] * 3
 
 

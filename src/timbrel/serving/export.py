@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from packaging.utils import parse_wheel_filename
 
-from timbrel.features import carried
-from timbrel.features.catalogue import ENCODER, SMILE, SPEAKER_ENCODER, entry, front_end, pretrained
+from timbrel.features import carried, own_code
+from timbrel.features.catalogue import ENCODER, OWN, SMILE, SPEAKER_ENCODER, entry, front_end, pretrained
 from timbrel.project.wheel import write_wheel
 from timbrel.registry.packaging import CARD, save_pyfunc
 from timbrel.serving.loading import DATA
@@ -52,6 +52,12 @@ def export_python(predictor: Predictor, card: str, folder: Path, with_encoders: 
         f"It also needs the encoder {escape(weights)}, which is not in this folder."
         for name in front_ends
         if name not in names and (weights := pretrained(name))
+    ]
+    needs += [
+        f"It also needs the code of the front end `{name}`, and all that this imports. Put its module in the "
+        f"working folder or install it, and allow it with `{own_code.ALLOWED}={name}`."
+        for name in front_ends
+        if entry(name).module == OWN
     ]
     python = "{}.{}".format(*sys.version_info)
     _write_readme("python", folder, predictor, python=python, needs="".join(f"\n{line}" for line in needs))

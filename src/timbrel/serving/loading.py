@@ -35,7 +35,6 @@ def open_models(located: Located, task: str | None = None) -> Predictor:
     bundles: dict[str, Bundle[Any]] = {}
     labels = {}
     for label, folder in located:
-        carried.look_in(_data(folder), folder.parent)
         bundle = Bundle.load(folder)
         target = bundle.about.target
         if target in bundles:
@@ -70,6 +69,7 @@ def locator(*models: PathLike, task: str | None = None) -> Callable[[], Located]
 def _locate(model: PathLike, project: Callable[[], "Project"]) -> Located:
     path, reference = Path(model), os.fspath(model)
     name = path.resolve().name
+    carried.look_in(_data(path), path.parent)
     if several := sorted(file.parent for file in _data(path).glob("*/bundle.json")):
         return [(f"{name}/{folder.name}", folder) for folder in several]
     is_model_folder = (path / "MLmodel").exists() or (path / "bundle.json").exists()
