@@ -20,6 +20,7 @@ from timbrel.cli import (
     study_scores,
     study_speaker,
 )
+from timbrel.support.dependencies import remedy_for_export
 from timbrel.support.errors import TimbrelError
 
 COLLECTION_THRESHOLDS = (50_000, 20, 20)
@@ -71,6 +72,8 @@ def main() -> None:
     except TimbrelError as error:
         sys.exit(f"Error: {error}")
     except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and (remedy := remedy_for_export(error.name)):
+            sys.exit(f"Error: {remedy}")
         # The system, SQLite and NumPy each report a full disk in their own words.
         if re.search(r"No space left|disk is full|requested and \d+ written", str(error)):
             sys.exit(
