@@ -52,7 +52,7 @@ def main() -> None:
         "deviation over clips": expected.std(),
         "answered by one only": (found.isna() != expected.isna()).sum(),
     }
-    print(pd.DataFrame(table))
+    print(pd.DataFrame(table).to_string())
 
 
 if __name__ == "__main__":

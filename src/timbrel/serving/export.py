@@ -116,6 +116,10 @@ def _for_export(bundle: Bundle[Any], names: dict[str, str]) -> Bundle[Any]:
 def _write_readme(kind: str, folder: Path, predictor: Predictor, **fields: str) -> None:
     models = "\n".join(f"- {escape(label)}" for label in predictor.labels.values())
     licences = dict.fromkeys(text for bundle in predictor.bundles.values() for text in bundle.about.licences)
-    fields |= {"models": models, "licences": "".join(f"\n{escape(text)}" for text in licences)}
+    terms = "".join(f"\n- {escape(text)}" for text in licences)
+    fields |= {
+        "models": models,
+        "licences": terms and f" Their corpora and front ends set these terms:\n{terms}",
+    }
     template = (READMES / f"{kind}.md").read_text("utf-8")
     (folder / "README.md").write_text(template.format(**fields), "utf-8")
