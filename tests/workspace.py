@@ -1,5 +1,6 @@
 """A real project in a temporary folder, driven through its commands."""
 
+import importlib
 import json
 import os
 import re
@@ -23,6 +24,7 @@ from timbrel.support.settings import flatten
 from timbrel.tasks.catalogue import TASKS
 
 CHECKOUT = Path(__file__).parent.parent
+STAGES = ["fingerprints", "prepare", "validate", "features", "search", "train", "evaluate", "publish"]
 
 QUICK = {
     "attributes": {
@@ -108,6 +110,14 @@ class Workspace:
 
     def repro(self, *arguments, ok=True):
         return self.run("dvc", "repro", *arguments, ok=ok)
+
+    def run_stages(self, until="publish"):
+        """In this process, which spares the seconds that each stage takes to import its libraries."""
+        project = self.project
+        for name in STAGES[: STAGES.index(until) + 1]:
+            stage = importlib.import_module(f"timbrel.pipeline.{name}")
+            for task in [()] if name in ("fingerprints", "publish") else [(task,) for task in project.tasks]:
+                stage.run(project, *task)
 
     def commit(self):
         self.run("git", "add", "--all")

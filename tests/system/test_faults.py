@@ -115,6 +115,7 @@ def test_a_killed_pipeline_recovers(clean, tmp_path, monkeypatch, stage, signal_
 def test_a_full_disk_in_each_stage_gives_one_message_and_loses_nothing(clean, tmp_path, monkeypatch):
     workspace = Workspace.create(tmp_path / "project")
     (tmp_path / "sitecustomize.py").write_text(FULL_DISK)
+    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
     writes = {
         "prepare": 3,
         "validate": 0,
@@ -125,7 +126,7 @@ def test_a_full_disk_in_each_stage_gives_one_message_and_loses_nothing(clean, tm
         "publish": 12,
     }
     for stage, count in writes.items():
-        workspace.environment = {"PYTHONPATH": str(tmp_path), "FULL_IN": stage, "WRITES_LEFT": str(count)}
+        workspace.environment = {"PYTHONPATH": path, "FULL_IN": stage, "WRITES_LEFT": str(count)}
         assert "the disk is full" in workspace.repro(ok=False).errors, stage
     workspace.environment = {}
     workspace.repro()

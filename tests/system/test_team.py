@@ -99,6 +99,7 @@ def test_a_cluster_reproduces_emodb_although_a_node_dies(shared, cluster, corpor
         workspace = Workspace.create(tmp_path / name, quick=False)
         shutil.copytree(corpora / "emodb", workspace.root / "data", copy_function=shutil.copyfile)
         workspace.set({"project": name, "tasks.attributes": ..., "tasks.speaker.corpus": "data"})
+        workspace.set({"tasks.emotion": ...})
         workspace.set({"tasks.speaker.search.trials": 4, "tasks.speaker.scoring.conditions": ["room"]})
         return workspace
 

@@ -1,6 +1,5 @@
 """What every task must do, through the real stages, registry, report and server. A toy task must too."""
 
-import importlib
 import json
 import subprocess
 import sys
@@ -10,11 +9,10 @@ import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 from tasks.toy import TOY
-from workspace import Workspace
+from workspace import QUICK, Workspace
 
 import timbrel
 from timbrel.corpus.demo import generate
-from timbrel.pipeline import fingerprints, publish
 from timbrel.project.datasets import read_dataset
 from timbrel.project.results import read_choices, read_evaluation, read_predictions
 from timbrel.serving.loading import locator
@@ -28,28 +26,27 @@ TOY_SECTION = {"corpus": "corpora/own", "search": {"trials": 2, "space": {"stati
 
 @pytest.fixture(scope="module")
 def with_toy(tmp_path_factory):
-    """A project of the toy task alone. Its stages run in this process, the only one that knows the task."""
+    """A project of the toy and emotion tasks. Its stages run in this process, which alone knows the toy."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(TASKS, TOY.name, TOY)
         workspace = Workspace.create(tmp_path_factory.mktemp("toy"), quick=False)
         generate(workspace.root / "corpora/own", speakers=8)
-        workspace.set({"tasks": {TOY.name: TOY_SECTION}})
-        fingerprints.run(workspace.project)
-        for stage in ("prepare", "validate", "features", "search", "train", "evaluate"):
-            importlib.import_module(f"timbrel.pipeline.{stage}").run(workspace.project, TOY.name)
-        publish.run(workspace.project)
+        workspace.set(
+            {"tasks": {TOY.name: TOY_SECTION, "emotion": QUICK["attributes"] | {"corpus": "corpora/own"}}}
+        )
+        workspace.run_stages()
     return workspace
 
 
 @pytest.fixture(params=[*TASKS.values(), TOY], ids=lambda task: task.name)
 def task(request, monkeypatch):
-    monkeypatch.setitem(TASKS, request.param.name, request.param)
+    monkeypatch.setitem(TASKS, TOY.name, TOY)
     return request.param
 
 
 @pytest.fixture
 def home(task, request, monkeypatch):
-    workspace = request.getfixturevalue("with_toy" if task is TOY else "trained")
+    workspace = request.getfixturevalue("trained" if task.name in QUICK else "with_toy")
     monkeypatch.chdir(workspace.root)
     return workspace
 
@@ -73,7 +70,7 @@ def test_the_search_chooses_for_every_target(task, outputs):
 
 def test_a_model_survives_storage_and_scores_each_clip_by_itself(task, home, outputs, tmp_path):
     test = read_dataset(home.project, task.name, "test")
-    for name, target in task.targets.items():
+    for name in task.targets:
         bundle = Bundle.load(outputs.models / name)
         bundle.save(tmp_path / name)
         for file in ("bundle.json", "arrays.npz"):
@@ -83,7 +80,7 @@ def test_a_model_survives_storage_and_scores_each_clip_by_itself(task, home, out
             for data in (test, test.where(test.clips.index == 3))
         )
         np.testing.assert_allclose(alone[0], together[3], atol=1e-3)
-        assert list(bundle.model.decide(together)) == [column.name for column in target.columns]
+        assert list(bundle.model.decide(together)) == [column.name for column in bundle.target.columns]
         assert bundle.has_heard(pd.read_parquet(outputs.development)).all()
         assert not bundle.has_heard(test.clips).any()
 

@@ -54,7 +54,8 @@ def with_teaching_clips(split: pd.DataFrame, teaching: pd.DataFrame, needs: Requ
     if teaching.empty:
         return split, []
     of_speaker = split[split["speaker"] != ""].groupby("speaker")["split"].first()
-    splits = teaching["speaker"].map(of_speaker).fillna("train").mask(teaching["given"] == "test", "test")
+    splits = teaching["speaker"].map(lambda name: of_speaker.get(name, "train"))
+    splits = splits.mask(teaching["given"] == "test", "test")
     teaching = teaching.assign(split=splits.astype(str), given="")[splits != "test"]
     message = (
         f"{len(teaching)} clips have an {needs.also_teach} but no {needs.described}, so they only train."
