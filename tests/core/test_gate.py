@@ -87,7 +87,7 @@ def test_a_sturdy_model_replaces_a_brittle_one_that_is_a_hair_better_and_never_t
 def test_a_model_that_collapses_under_one_condition_yields_and_never_wins():
     table, random = clips(6), np.random.default_rng(0)
     sturdy = [ratings(random, table, 0.65) for _ in range(8)]
-    brittle = [ratings(random, table, noise) for noise in (*[0.58] * 7, 4)]
+    brittle = [ratings(random, table, noise) for noise in (*[0.53] * 7, 4)]
 
     def weighed_in_order(*models):
         trials = Trials(

@@ -19,7 +19,7 @@ from timbrel.tasks.attributes.baselines import baseline_predictions
 from timbrel.tasks.attributes.evaluation import measures, rated_pairs
 from timbrel.tasks.attributes.fitting import Fit
 from timbrel.tasks.attributes.labels import rated_attributes, ratings_of
-from timbrel.tasks.attributes.settings import AttributeSettings
+from timbrel.tasks.attributes.settings import PAPER, AttributeSettings
 from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.dense.examples import Examples, scaled, spread_over
 
@@ -97,12 +97,13 @@ class Runner:
         total = 0.0
         for job in stacks:
             settings = job.settings
-            schedule = Schedule(epochs=settings.epochs, batch_size=settings.batch_size, learning_rate=0)
+            batch_size = PAPER["batch_size"]
+            schedule = Schedule(epochs=settings.epochs, batch_size=batch_size, learning_rate=0)
             steps, size = schedule.batch_shape(job.clips * len(settings.training_views()))
             shape = settings.changed(
                 {"speed_perturbation": False, "activation": "elu", "normalisation": "batch"}
             )
-            probed = [min(clips, len(self.development.clips)) for clips in (32, settings.batch_size)]
+            probed = [min(clips, len(self.development.clips)) for clips in (32, batch_size)]
             each = float(np.interp(size, probed, [step_seconds(shape, clips) for clips in probed]))
             total += settings.epochs * steps * each
         return total

@@ -43,8 +43,8 @@ class DenseSettings(ModelSettings):
     """The limit on the length of each unit's incoming weights; null for none."""
     learning_rate: float = Field(3e-3, gt=0, le=1)
     """Adam's rate for the first half of the epochs, after which it falls linearly to zero."""
-    batch_size: int = Field(256, ge=2)
-    """The most clips in a batch."""
+    batch_size: int | None = Field(None, ge=2)
+    """The most clips in a batch. With null it is a sixteenth of the clips, from 64 to 256."""
     epochs: int = Field(40, ge=1)
     """Passes over the training clips. With copies, a pass takes as many of all the versions, at random."""
     stop_epoch: int | None = Field(None, ge=1)

@@ -22,11 +22,13 @@ def design_of(settings: DenseSettings, inputs: int, outputs: int) -> Design:
 
 
 def schedule_of(settings: DenseSettings, examples: Examples) -> Schedule:
+    # In large batches, a small corpus gives too few steps to learn from its copies.
+    fitting_batch_size = min(max(examples.epoch_rows // 16, 64), 256)
     return Schedule(
         epochs=settings.epochs,
         stop_epoch=settings.stop_epoch,
         epoch_rows=examples.epoch_rows,
-        batch_size=settings.batch_size,
+        batch_size=settings.batch_size or fitting_batch_size,
         learning_rate=settings.learning_rate,
         max_norm=settings.max_norm,
         precision=settings.precision,
