@@ -32,9 +32,11 @@ def _framed(values: Any, length: int, hop: int) -> Any:
 
 @translates(speech.moving_average)
 def _moving_average(values: Any, length: int) -> Any:
-    places = (arange(values.size + length) - (length // 2 + 1)) % (2 * values.size)
-    totals = values.astype(float)[np.minimum(places, 2 * values.size - 1 - places)].cumsum()
-    return (totals[length:] - totals[:-length]) / length
+    """As a running sum in SciPy's order, since what rounding leaves in digital silence has zero crossings."""
+    places = (arange(values.size + length - 1) - length // 2) % (2 * values.size)
+    mirrored = values.astype(float)[np.minimum(places, 2 * values.size - 1 - places)]
+    changes = np.concatenate([mirrored[:length], mirrored[length:] - mirrored[:-length]])
+    return changes.cumsum()[length - 1 :] / length
 
 
 @translates(speech.widened)
