@@ -55,7 +55,11 @@ def test_code_reruns_only_the_stages_that_import_it(changed_stages):
         "evaluate@speaker",
     }
     assert changed_stages("features/smile.py", "ANSWER = 1\n") == {"features@attributes"}
-    assert changed_stages("corpus/table.py", "ANSWER = 1\n") == {"prepare@attributes", "prepare@speaker"}
+    assert changed_stages("corpus/table.py", "ANSWER = 1\n") == {
+        "prepare@attributes",
+        "prepare@emotion",
+        "prepare@speaker",
+    }
 
 
 def test_audio_behind_a_link_or_outside_the_corpus_is_watched(untrained, tmp_path):

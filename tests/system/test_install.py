@@ -58,7 +58,7 @@ def test_make_repro_works_in_a_zip_and_names_a_python_that_is_too_old(source, tm
     old = Workspace(source.root, PYTHONPATH=str(tmp_path))
     assert "needs Python 3.11 or newer, not 3.9" in old.run("make", "repro", ok=False).errors
 
-    assert source.run("make", "repro").out.count("promoted to champion") == 4
+    assert source.run("make", "repro").out.count("promoted to champion") == 5
     again = source.run("make", "repro")
     assert again.stages == set()
     assert "Installing" not in again.out

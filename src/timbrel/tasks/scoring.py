@@ -113,9 +113,7 @@ def predict_clips(
         parts.append(pd.DataFrame(decide(bundles, score_features(bundles, features)), batch.index))
     load = lru_cache(1)(decoding.load)  # the clips of one file are neighbours
     for row, clip in clips[is_long].to_dict("index").items():
-        samples = cut(
-            load(extractor.root / clip["file"], channel=channel_of(clip)), clip["start"], clip["end"]
-        )
+        samples = cut(load(extractor.path(clip), channel=channel_of(clip)), clip["start"], clip["end"])
         samples = under(condition, samples, extractor.sources(views)) if condition else samples
         parts.append(pd.DataFrame(decide(bundles, score_stream(bundles, [samples])), [row]))
     kinds = {column.name: column.kind for bundle in bundles.values() for column in bundle.target.columns}
