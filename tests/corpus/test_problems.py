@@ -88,6 +88,7 @@ def test_one_identical_copy_stays_and_conflicting_ones_all_go(folder):
 def test_ratings(folder):
     rows = folder.rows()
     rows[0]["arousal"], rows[1]["arousal"], rows[2]["arousal"] = "N/A", "7", "3,5"
+    rows[0]["emotion"] = ""  # or that would still teach
     prepared = folder.prepare(rows=rows)
     assert (kinds(prepared, "error"), kinds(prepared, "note")) == (set(), {"unlabelled"})
     assert prepared.clips["arousal"].tolist()[:2] == [7, 3.5]

@@ -14,6 +14,7 @@ from timbrel.corpus.columns import COLUMNS, SPLITS
 from timbrel.corpus.labels import rating_limits
 from timbrel.corpus.manifest import Prepared, has_errors, is_labelled
 from timbrel.corpus.requirements import Requirements
+from timbrel.corpus.selection import can_be_scored
 from timbrel.corpus.settings import DataSettings
 from timbrel.corpus.splits.policies import POLICIES
 from timbrel.corpus.summary import list_findings
@@ -35,8 +36,10 @@ def validate_corpus(prepared: Prepared, needs: Requirements, settings: DataSetti
         )
     if missing := sorted(set(COLUMNS) - set(clips)):
         raise CorpusError(f"The manifest lacks {', '.join(missing)}. Run `dvc repro` to prepare it again.")
-    labels = filter(None, (*needs.labels, needs.also_teach))
-    table = clips.assign(labels=sum(is_labelled(clips, column).astype(int) for column in labels))
+    labelled = can_be_scored(clips, needs)
+    if needs.also_teach:
+        labelled |= is_labelled(clips, needs.also_teach) & (clips["split"] != "test")
+    table = clips.assign(labels=labelled.astype(int))
     suites = {
         "manifest": (table, _manifest_suite(needs, prepared.info.scale)),
         "audio": (table, _audio_suite(settings)),
