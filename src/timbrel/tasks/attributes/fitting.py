@@ -51,9 +51,11 @@ class Fit:
             emotions = examples.for_each_input(emotion_indicators(examples.clips))
             targets = np.concatenate([targets, np.tile(emotions, (len(targets), 1, 1))], 2)
         design = design_of(settings, inputs=examples.inputs.shape[1], outputs=targets.shape[2])
-        implied = implied_ratings(examples.clips, attributes)
-        if settings.category_weight and not np.isnan(implied).all():
-            targets = np.concatenate([targets, by_network(implied)], 2)
+        if settings.category_weight:
+            implied = implied_ratings(examples.clips, attributes)
+            targets = (
+                targets if np.isnan(implied).all() else np.concatenate([targets, by_network(implied)], 2)
+            )
         count = settings.seeds * len(attributes) // rating_outputs
         seeds = np.random.SeedSequence(seed).generate_state(count).tolist()
 
