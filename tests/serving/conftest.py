@@ -42,10 +42,10 @@ def random_model(clips):
         design = Design(inputs=values.shape[1], outputs=len(classes) if classes else 1, **shape)
         parts = view, TrimmedScaler.fit(values, "clip"), Networks(design, initial_weights(design, [0, 1]))
         if classes:
-            task, target, model = "emotion", "emotion", EmotionModel(classes, *parts, 0.8)
+            task, target, model = "emotion", "emotion", EmotionModel(*parts, classes, 0.8)
         else:
             task, target = "attributes", "arousal"
-            model = AttributeModel(target, *parts, RatingScale(1, 0, -100, 100))
+            model = AttributeModel(*parts, target, RatingScale(1, 0, -100, 100))
         about = About(task, target, "", True, None, "", {}, {front_end: describe(front_end)}, [], "", "")
         return timbrel.Predictor({target: Bundle(model, about, {})}, {target: "random"})
 

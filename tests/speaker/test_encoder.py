@@ -42,7 +42,8 @@ def project(corpora, weights, tmp_path_factory):
     }
     changes |= {"model.copies": 2, "model.noise.copies": 0, "scoring.conditions": ["telephone"]}
     workspace.set(
-        {"tasks.attributes": ...} | {f"tasks.speaker.{name}": value for name, value in changes.items()}
+        {"tasks.attributes": ..., "tasks.emotion": ...}
+        | {f"tasks.speaker.{name}": value for name, value in changes.items()}
     )
     workspace.log = workspace.repro().out
     return workspace

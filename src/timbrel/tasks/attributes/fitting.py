@@ -83,7 +83,7 @@ class Fit:
         """After the last checkpoint, one attribute's part of the stack."""
         networks = self.training.networks.take(*self._place(attribute))
         scale = self._scale(attribute, networks.predict(self.calibration_inputs)[..., 0], stretch)
-        return AttributeModel(attribute, self.settings.view, self.examples.scaler, networks, scale)
+        return AttributeModel(self.settings.view, self.examples.scaler, networks, attribute, scale)
 
     def _place(self, attribute: str) -> tuple[slice, int]:
         """The networks that predict an attribute, and which of their outputs does."""

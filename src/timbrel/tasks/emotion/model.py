@@ -8,36 +8,20 @@ import numpy as np
 
 from timbrel.features.feature_set import FeatureSet
 from timbrel.features.view import View
-from timbrel.models.dense import Networks
-from timbrel.models.functionals import TrimmedScaler
-from timbrel.support.errors import BundleError
+from timbrel.tasks.dense.model import DenseModel, restored_parts
 from timbrel.tasks.emotion.columns import CONFIDENCE, probability_column
 from timbrel.tasks.emotion.settings import TARGET
-from timbrel.tasks.network_formats import DESIGN
 
 
 @dataclass(frozen=True)
-class EmotionModel:
+class EmotionModel(DenseModel):
     classes: list[str]
-    view: View
-    scaler: TrimmedScaler
-    networks: Networks
-    """With an output for each class."""
+    """Its networks have an output for each."""
     temperature: float
-
-    @property
-    def views(self) -> list[View]:
-        return [self.view]
 
     def scores(self, features: Mapping[View, FeatureSet]) -> np.ndarray:
         """The probability of each class."""
-        values = features[self.view].values
-        if values.shape[1] != len(self.scaler.columns):
-            raise BundleError(
-                f"The emotion model reads {len(self.scaler.columns)} features, but {self.view} "
-                f"now gives {values.shape[1]}. Restore the front end that it was trained with, or retrain."
-            )
-        logits = self.networks.predict(self.scaler(values)).mean(0).astype(float) / self.temperature
+        logits = self.outputs(features).astype(float) / self.temperature
         return np.exp(logits - np.logaddexp.reduce(logits, 1, keepdims=True))
 
     def decide(self, scores: np.ndarray) -> dict[str, np.ndarray]:
@@ -45,25 +29,8 @@ class EmotionModel:
         return best | dict(zip(map(probability_column, self.classes), scores.T, strict=True))
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        config = {
-            "classes": self.classes,
-            "front_end": self.view.front_end,
-            "preparation": self.view.preparation,
-            "outliers": self.scaler.outliers,
-            "design": DESIGN.write(self.networks.design),
-            "temperature": self.temperature,
-        }
-        scaler = {"columns": self.scaler.columns, "mean": self.scaler.mean, "gain": self.scaler.gain}
-        return config, self.networks.arrays() | scaler
+        return self.state_with(classes=self.classes, temperature=self.temperature)
 
     @classmethod
     def restore(cls, config: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        weights = dict(arrays)
-        columns, mean, gain = (weights.pop(name) for name in ("columns", "mean", "gain"))
-        return cls(
-            config["classes"],
-            View(config["front_end"], config["preparation"]),
-            TrimmedScaler(columns, mean, gain, config["outliers"]),
-            Networks.from_arrays(DESIGN.read(config["design"]), weights),
-            config["temperature"],
-        )
+        return cls(*restored_parts(config, arrays), config["classes"], config["temperature"])

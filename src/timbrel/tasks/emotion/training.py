@@ -20,4 +20,4 @@ def train(development: Dataset, settings: EmotionSettings, seed: int, callback: 
     training = training_of(examples, classes, settings, seed)
     for epoch in track(training, TARGET, training.schedule.last_epoch, "epoch"):
         callback(epoch.number, {"train_loss": float(epoch.loss.mean())})
-    return EmotionModel(classes, settings.view, examples.scaler, training.networks, temperature)
+    return EmotionModel(settings.view, examples.scaler, training.networks, classes, temperature)
