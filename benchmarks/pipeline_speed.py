@@ -20,6 +20,7 @@ import opensmile
 import pandas as pd
 import psutil
 import soundfile
+from ruamel.yaml import YAML
 
 from timbrel.audio import decoding
 from timbrel.audio.finding import find_audio
@@ -49,12 +50,14 @@ def run(folder: Path, *command: object) -> tuple[float, float, str]:
 
 
 def new_project(folder: Path, *corpora: Path) -> Project:
-    """`corpora` are those of the attributes and the speaker task."""
+    """`corpora` are those of the attributes and the speaker task, which are then the only two."""
     run(folder.parent, "timbrel", "init", folder)
-    text = (folder / "params.yaml").read_text()
-    for corpus in corpora:
-        text = text.replace("corpus: demo", f"corpus: {corpus.resolve()}", 1)
-    (folder / "params.yaml").write_text(text)
+    if corpora:
+        params = YAML().load(folder / "params.yaml")
+        del params["tasks"]["emotion"]
+        for task, corpus in zip(params["tasks"].values(), corpora, strict=True):
+            task["corpus"] = str(corpus.resolve())
+        YAML().dump(params, folder / "params.yaml")
     return Project(folder)
 
 

@@ -15,13 +15,13 @@ from timbrel.features.view import View
 from timbrel.metrics.scores import ccc
 from timbrel.models import functionals
 from timbrel.support.errors import BundleError
-from timbrel.tasks.attributes import examples
 from timbrel.tasks.attributes.baselines import baseline_predictions
 from timbrel.tasks.attributes.labels import ratings_of
 from timbrel.tasks.attributes.settings import PAPER, AttributeParams, AttributeSettings
 from timbrel.tasks.attributes.task import ATTRIBUTES
 from timbrel.tasks.attributes.training import cross_validate, predict
 from timbrel.tasks.dataset import Dataset, speaker_folds
+from timbrel.tasks.dense import examples
 from timbrel.tasks.dense.examples import Examples
 from timbrel.tasks.results import SCORE
 

@@ -22,9 +22,9 @@ def ratings_of(clips: pd.DataFrame) -> pd.DataFrame:
 def implied_ratings(clips: pd.DataFrame, attributes: list[str]) -> np.ndarray:
     """`[clips, attributes]`: for a clip without ratings, the mean standardised rating of its emotion."""
     ratings = pd.DataFrame(standardised(clips[attributes]), clips.index)
-    by_emotion = ratings.groupby(clips["emotion"].where(clips["emotion"] != ""))
+    by_emotion = ratings.groupby(clips["emotion"])
     known = by_emotion.transform("count") >= FEWEST_RATED_OF_AN_EMOTION
-    unrated = clips[list(RATINGS)].isna().all(axis=1)
+    unrated = clips[list(RATINGS)].isna().all(axis=1) & (clips["emotion"] != "")
     return by_emotion.transform("mean").where(known).where(unrated, axis=0).to_numpy(np.float32)
 
 
