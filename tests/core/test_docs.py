@@ -36,7 +36,7 @@ def test_the_template_is_the_checkouts_own_pipeline():
 
 def test_every_timbrel_command_in_the_docs_exists_with_its_options():
     scripts = "\n".join(code for page in PAGES for _, code in blocks(page, "sh", "shell"))
-    lines = re.findall(r"^timbrel (.*)", scripts, re.M)
+    lines = re.findall(r"^timbrel (.*)", scripts.replace("\\\n", ""), re.M)
     assert len(lines) > 15
     for line in lines:
         command, words = typer.main.get_command(app), shlex.split(line, comments=True)
