@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from timbrel.metrics.scores import ccc
-from timbrel.models import dense_hardware
+from timbrel.models import dense_hardware, dense_training
 from timbrel.models.dense import Design, Networks, drop, initial_weights
 from timbrel.models.dense_losses import ccc_loss, cross_entropy
 from timbrel.models.dense_training import Schedule, Training, random_bytes
@@ -117,15 +117,14 @@ def test_a_stack_too_large_for_memory_trains_in_parts_to_the_same_result():
 
 
 def test_each_part_of_a_split_stack_is_freed_before_the_next(monkeypatch):
-    start, first_layers, alive = torch.optim.AdamW, [], []
+    start, first_layers, alive = dense_training._AdamW, [], []
 
     def counted(*arguments, **options):
         alive.append(sum(weights() is not None for weights in first_layers))
         first_layers.append(weakref.ref(arguments[0][0]))
         return start(*arguments, **options)
 
-    Training(DESIGN, RECIPE, ccc_loss, INPUTS, TARGETS, SEEDS).run()  # PyTorch's first optimiser lingers
-    monkeypatch.setattr(torch.optim, "AdamW", counted)
+    monkeypatch.setattr(dense_training, "_AdamW", counted)
     gc.disable()
     try:
         Training(DESIGN, RECIPE, ccc_loss, INPUTS, TARGETS, SEEDS, memory=1).run()

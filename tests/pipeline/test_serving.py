@@ -17,13 +17,14 @@ from workspace import ALL_TARGETS, Workspace, free_port, wait_until
 import timbrel
 from timbrel.audio import decoding, profile
 from timbrel.audio.samples import SAMPLE_RATE
+from timbrel.audio.windows import WINDOW_SECONDS
 from timbrel.features.extraction import Extractor
 from timbrel.serving.loading import locator
 from timbrel.serving.pyfunc import AudioModel
 from timbrel.serving.server import Current, create_app
 from timbrel.serving.uploads import Limits
 from timbrel.support.errors import BundleError
-from timbrel.tasks.scoring import WINDOW_SECONDS, predict_clips
+from timbrel.tasks.scoring import predict_clips
 
 COLUMNS = ["arousal", "valence", "dominance", "speaker", "nearest_speaker", "speaker_score"]
 

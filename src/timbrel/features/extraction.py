@@ -1,7 +1,7 @@
 """From a manifest's clips to their features, through the cache."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -13,13 +13,13 @@ import pandas as pd
 from timbrel.audio.finding import find_audio
 from timbrel.features import computing, sources
 from timbrel.features.cache import FeatureCache
-from timbrel.features.catalogue import entry, front_end
+from timbrel.features.catalogue import FRONT_ENDS, entry, front_end
 from timbrel.features.feature_set import FeatureSet
 from timbrel.features.view import PROFILE, Condition, View
 from timbrel.support.errors import CorpusError
 from timbrel.support.files import hash_file, hash_json
 from timbrel.support.fingerprint import fingerprint, library_version
-from timbrel.support.parallel import on_workers
+from timbrel.support.parallel import in_processes, on_all_cores, on_workers, repays_processes
 from timbrel.support.progress import note, track
 
 
@@ -59,9 +59,7 @@ class Extractor:
         }
         # A front end that fills the machine takes one clip at a time, so it gets a pass of its own.
         for fills in (False, True):
-            self._extract(
-                {view: keys[view] for view in keys if fills_the_machine(view) == fills}, clips, not fills
-            )
+            self._extract({view: keys[view] for view in keys if fills_the_machine(view) == fills}, clips)
         return keys
 
     def sources(self, views: Iterable[View]) -> computing.SourcesOf:
@@ -88,7 +86,7 @@ class Extractor:
     def _key_folder(self, view: View) -> str:
         return f"{view.file_name}-{self.version(view)[:16]}"
 
-    def _extract(self, keys: dict[View, pd.Series], clips: pd.DataFrame, small: bool) -> None:
+    def _extract(self, keys: dict[View, pd.Series], clips: pd.DataFrame) -> None:
         """Each file is decoded once for all the views."""
         stored, wanted = FeatureCache(self.cache), defaultdict[object, dict[View, str]](dict)
         for view, own in keys.items():
@@ -106,7 +104,8 @@ class Extractor:
         )
         names = ", ".join(sorted({view.front_end for views in wanted.values() for view in views}))
         work = partial(computing.compute_recording, self.sources(keys))
-        for extracted in track(on_workers(work, recordings, small), names, len(segments), "file"):
+        here = spreader(keys, sum(len({view.condition for view in views}) for views in wanted.values()))
+        for extracted in track(on_workers(work, recordings, here), names, len(segments), "file"):
             for key, features in extracted.items():
                 stored.put(key, features)
         note(f"{names}: extracted {len(wanted)} of {len(clips)} clips")
@@ -114,6 +113,15 @@ class Extractor:
 
 def fills_the_machine(view: View) -> bool:
     return view.front_end != PROFILE.front_end and front_end(view.front_end).uses_all_cores
+
+
+def spreader(views: Collection[View], clips: int) -> Callable[..., Iterator[Any]]:
+    """The fastest `map` for the features of so many clips."""
+    if any(map(fills_the_machine, views)):
+        return map
+    # Any other front end has weights or permissions in this process, and spends its time in a library.
+    built_in = all(view.front_end in (*FRONT_ENDS, PROFILE.front_end) for view in views)
+    return in_processes if built_in and repays_processes(clips) else on_all_cores
 
 
 def clip_hashes(clips: pd.DataFrame) -> pd.Series:

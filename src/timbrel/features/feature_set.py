@@ -10,7 +10,7 @@ import numpy as np
 from timbrel.support.files import read_json, write_json
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FeatureSet:
     ids: list[str]
     values: np.ndarray

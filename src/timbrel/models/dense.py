@@ -132,7 +132,7 @@ def _normalise(design: Design, weights: Weights, layer: int, hidden: Tensor, tra
     return functional.batch_norm(channels, *terms, training, design.batch_norm_momentum).view(hidden.shape)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Networks:
     """A stack's weights, ready to predict on the device that holds them."""
 
@@ -156,12 +156,12 @@ class Networks:
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: value.numpy(force=True) for name, value in self.weights.items()}
 
-    def take(self, members: slice, output: int) -> Self:
-        """Some of the networks, with one of their outputs."""
+    def take(self, members: slice, outputs: int) -> Self:
+        """Some of the networks, with their first outputs."""
         kept = {name: value if is_shared(name) else value[members] for name, value in self.weights.items()}
         for name in (f"weight{self.design.depth}", f"bias{self.design.depth}"):
-            kept[name] = kept[name][:, [output]]
-        return type(self)(replace(self.design, outputs=1), kept)
+            kept[name] = kept[name][:, :outputs].contiguous()
+        return type(self)(replace(self.design, outputs=outputs), kept)
 
     @overridable
     @torch.no_grad()

@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from timbrel.models import dense_hardware as hardware
 from timbrel.models.dense import (
@@ -132,6 +133,31 @@ class Training:
         return [slice(start, start + size) for start in range(0, len(self.seeds), size)]
 
 
+class _AdamW:
+    """PyTorch's fused AdamW as a function. Its class imports the compiler, which takes over a second."""
+
+    def __init__(self, weights: list[Tensor], rate: Tensor, decay: float) -> None:
+        self.weights, self.rate, self.decay = weights, rate, decay
+        self.moments = [[torch.zeros_like(each) for each in weights] for _ in range(2)]
+        self.steps = [rate.new_zeros(()) for _ in weights]
+
+    @torch.no_grad()
+    def step(self, gradients: list[Tensor]) -> None:
+        first, second = self.moments
+        adamw(
+            *(self.weights, gradients, first, second, [], self.steps),
+            fused=True,
+            capturable=self.rate.is_cuda,
+            lr=self.rate,
+            weight_decay=self.decay,
+            beta1=0.9,
+            beta2=0.999,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+
+
 class _Stack:
     """The networks that train together, and the buffers that every step reuses."""
 
@@ -152,20 +178,14 @@ class _Stack:
         self.first, self.later = learned[0], [value.requires_grad_() for value in learned[1:]]
         self.matrices = [value for name, value in self.weights.items() if name.startswith("weight")]
         self.rate = torch.tensor(self.schedule.learning_rate, device=device)
-        self.optimiser = torch.optim.AdamW(
-            learned,
-            self.rate,
-            weight_decay=self.schedule.weight_decay,
-            fused=True,
-            capturable=self.rate.is_cuda,
-        )
+        self.optimiser = _AdamW(learned, self.rate, self.schedule.weight_decay)
 
         # The first layer holds nearly all the weights. Autograd would allocate its gradient and its
         # reduced-precision copy anew at each step, which costs a CPU more than the products do.
         batches, size = self.schedule.batch_shape(len(self.inputs))
         rows = size * math.prod(self.inputs.shape[1:-1])
         dtype = hardware.product_type(self.schedule.precision, self.first[0].numel())
-        self.first.grad = self.gradient = torch.zeros_like(self.first)
+        self.gradient = torch.zeros_like(self.first)
         self.working, self.working_gradient = self.first.to(dtype), self.gradient.to(dtype)
         self.batch = torch.zeros(size, *self.inputs.shape[1:], device=device)
         self.batch_targets = self.targets[:, :size].clone()
@@ -213,11 +233,9 @@ class _Stack:
         noise = random_bytes(shape, design.dropout, self.hidden_random)
         losses = self.losses(self, product.requires_grad_(), noise)
         product_gradient, *gradients = torch.autograd.grad(losses.sum(), [product, *self.later])
-        for weight, gradient in zip(self.later, gradients, strict=True):
-            weight.grad = gradient.contiguous()
         torch.mm(product_gradient.flatten(0, 1), self.padded, out=self.working_gradient.flatten(0, 1))
         self.gradient.copy_(self.working_gradient)
-        self.optimiser.step()
+        self.optimiser.step([self.gradient, *(gradient.contiguous() for gradient in gradients)])
         self.constrain(self)
         self.loss_sum += losses.detach()
 

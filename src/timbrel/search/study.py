@@ -9,8 +9,9 @@ from pathlib import Path
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
+from timbrel.search.choice import choose
 from timbrel.search.storage import StoredStudy
-from timbrel.search.trial import STORED_RESULT, Objective, Search, run_trial
+from timbrel.search.trial import Objective, Search, run_trial
 from timbrel.support.errors import TrainingError
 from timbrel.support.parallel import on_workers, worker_count
 from timbrel.support.progress import track
@@ -57,7 +58,8 @@ def run_search(
         # The cause may be the machine's, such as memory, so the next run starts afresh.
         study.delete()
         raise TrainingError(f"All {len(trials)} trials failed. The first: {_record(trials[0]).tags['error']}")
-    return Outcome(_best(complete), [_record(trial) for trial in trials], _importance(complete))
+    best = choose(complete, search.start.flat().get("front_end"))
+    return Outcome(best, [_record(trial) for trial in trials], _importance(complete))
 
 
 def _run(
@@ -71,17 +73,6 @@ def _run(
 
 def _record(trial: FrozenTrial) -> RunRecord:
     return STORED_RUN.read(trial.user_attrs["record"])
-
-
-def _best(complete: list[FrozenTrial]) -> dict[str, Choice]:
-    best: dict[str, Choice] = {}
-    for trial in complete:
-        number, values = trial.user_attrs["number"], trial.user_attrs["values"]
-        result = STORED_RESULT.read(trial.user_attrs["result"])
-        for target, score in result.scores.items():
-            if target not in best or score > best[target].score:
-                best[target] = Choice(number, score, values | result.learned.get(target, {}))
-    return best
 
 
 def _importance(complete: list[FrozenTrial]) -> dict[str, float]:

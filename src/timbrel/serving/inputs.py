@@ -71,9 +71,13 @@ def recordings_of(source: Any, rate: int | None = None) -> list[Recording]:
     return recordings
 
 
+def is_open_file(recording: Recording) -> bool:
+    return isinstance(recording, Encoded) and hasattr(recording.data, "read")
+
+
 def shares_a_file(recordings: list[Recording]) -> bool:
     """An open file has one position, so two threads cannot read it."""
-    files = [id(each.data) for each in recordings if isinstance(each, Encoded) and hasattr(each.data, "read")]
+    files = [id(each.data) for each in recordings if isinstance(each, Encoded) and is_open_file(each)]
     return len(set(files)) < len(files)
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,11 +11,13 @@ import pandas as pd
 
 from timbrel.audio.profile import Measures
 from timbrel.audio.samples import require_length
+from timbrel.audio.windows import windows
 from timbrel.features.catalogue import entry
 from timbrel.features.computing import compute
-from timbrel.features.extraction import fills_the_machine
+from timbrel.features.extraction import fills_the_machine, spreader
 from timbrel.features.view import PROFILE, View
-from timbrel.serving.inputs import Recording, Source, recordings_of, shares_a_file
+from timbrel.serving.inputs import Recording, Source, is_open_file, recordings_of, shares_a_file
+from timbrel.serving.short_clips import features_if_short
 from timbrel.serving.timeline import VOICE, timeline
 from timbrel.support.errors import AudioError, BundleError
 from timbrel.support.parallel import on_all_cores
@@ -22,10 +25,12 @@ from timbrel.support.progress import track
 from timbrel.tasks.bundle import Bundle
 from timbrel.tasks.catalogue import all_targets
 from timbrel.tasks.contract import Target
-from timbrel.tasks.scoring import clip_features, decide, score_stream, views_of, windows
+from timbrel.tasks.scoring import clip_features, decide, feature_sets, score_features, score_stream, views_of
 
 Row = dict[str, Any]
 Result = TypeVar("Result")
+
+CLIPS_PER_BATCH = 64
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,10 +85,14 @@ class Predictor:
                 return [{"file": recording.name, "warning": "", "error": str(error)}]
             return [row for number in numbers for row in self._rows(recording, number, timeline)]
 
+        recordings = recordings_of(source, rate)
+        found = {} if timeline or channels else self._short_rows(recordings)
+        rest = [place for place in range(len(recordings)) if place not in found]
         # A timeline spreads each recording's own turns over the cores.
-        found = self._each(rows_of, recordings_of(source, rate), threaded=not timeline)
+        others = self._each(rows_of, [recordings[place] for place in rest], threaded=not timeline)
+        found |= dict(zip(rest, others, strict=True))
         table = pd.DataFrame(
-            [row for rows in found for row in rows], columns=self.columns(timeline, channels)
+            [row for place in sorted(found) for row in found[place]], columns=self.columns(timeline, channels)
         )
         return table.astype({"channel": "Int64"}) if channels else table
 
@@ -160,6 +169,22 @@ class Predictor:
         threaded &= len(recordings) > 1 and not self.fills_the_machine and not shares_a_file(recordings)
         results = (on_all_cores if threaded else map)(work, recordings)
         return iter(track(results, "predict", len(recordings), "file"))
+
+    def _short_rows(self, recordings: list[Recording]) -> dict[int, list[Row]]:
+        """By position, for those of many recordings that can be scored in batches."""
+        short = {place: each for place, each in enumerate(recordings) if not is_open_file(each)}
+        if len(short) < CLIPS_PER_BATCH:
+            return {}
+        views, rows = views_of(self.bundles), {}
+        extracted = spreader(views, len(short))(partial(features_if_short, views), short.values())
+        pairs = zip(short, track(extracted, "predict", len(short), "file"), strict=True)
+        usable = ((place, features) for place, features in pairs if features)
+        while batch := dict(islice(usable, CLIPS_PER_BATCH)):
+            columns = decide(self.bundles, score_features(self.bundles, feature_sets(list(batch.values()))))
+            for index, place in enumerate(batch):
+                row = {name: column[index] for name, column in columns.items()}
+                rows[place] = [row | {"file": recordings[place].name, "error": ""}]
+        return rows
 
     def _rows(self, recording: Recording, channel: int | None, timeline: bool) -> list[Row]:
         place, blocks = {"file": recording.name, "channel": channel}, recording.blocks(channel)

@@ -3,7 +3,7 @@
 from typing import Any
 
 
-def open_session(path: str) -> Any:
+def open_session(model: str | bytes) -> Any:
     """On one thread, since clips are spread over the cores. A session may be run from several at once."""
     import onnxruntime
 
@@ -11,4 +11,4 @@ def open_session(path: str) -> Any:
     options = onnxruntime.SessionOptions()
     options.inter_op_num_threads = options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -1,40 +1,106 @@
 """Independent pieces of work, on this machine's cores or on the Ray cluster that `RAY_ADDRESS` names."""
 
 import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from functools import cache
+from multiprocessing import current_process
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
+
+from timbrel.support.errors import TimbrelError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 QUEUED_PER_WORKER = 8
+CLIPS_THAT_REPAY_PROCESSES = 400
+IDLE_SECONDS = 10
+"""A worker process ends after waiting this long, so that none outlives a command that was killed."""
+LARGEST_KEPT_BLOCK = 31 * 2**20
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+_work: Callable[[Any], Any]
+"""In a worker process, what it does to each item."""
 
 
+@cache
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, within its affinity and a container's CPU limit."""
+    import loky
+
+    return loky.cpu_count()
+
+
+def respect_cpu_limit() -> None:
+    """Before NumPy and PyTorch load. They count the machine's cores, not a container's share of them."""
+    if core_count() < (os.cpu_count() or 1):
+        os.environ.setdefault("OMP_NUM_THREADS", str(core_count()))
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """The C library hands large freed blocks back to the system, so each clip would fault its arrays in anew,
+    for a third of its time. Once it has seen a block of this size freed, it keeps the smaller ones."""
+    bytes(LARGEST_KEPT_BLOCK)
 
 
 def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Results in order, from this machine. Threads suffice: decoding, openSMILE and NumPy release the GIL."""
+    """Results in order, from threads. They start at once, and suit work in long calls that free the GIL."""
+    reuse_freed_memory()
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(core_count()) as pool:
         yield from _in_order((pool.submit(work, item) for item in items), core_count())
 
 
+def in_processes(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Results in order, from processes. They are slow to start, and suit work in many short NumPy calls."""
+    import loky
+
+    one_thread = dict.fromkeys(THREAD_VARIABLES, "1")
+    with loky.ProcessPoolExecutor(
+        core_count(), timeout=IDLE_SECONDS, initializer=_start_worker, initargs=(work,), env=one_thread
+    ) as pool:
+        try:
+            yield from _in_order((pool.submit(_do_work, item) for item in items), core_count())
+        except BrokenExecutor:
+            raise TimbrelError(
+                "A worker process was killed, most likely for want of memory. Run the command again, with "
+                "LOKY_MAX_CPU_COUNT set to fewer cores; finished work is kept."
+            ) from None
+
+
+def repays_processes(clips: int) -> bool:
+    """A daemon, such as a data loader's worker, may not start any."""
+    return clips >= CLIPS_THAT_REPAY_PROCESSES and core_count() > 1 and not current_process().daemon
+
+
+def _start_worker(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+    reuse_freed_memory()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the command, which then stops its workers
+
+
+def _do_work(item: Any) -> Any:
+    return _work(item)
+
+
 def on_workers(
-    work: Callable[[Item], Result], items: Iterable[Item], small: bool = False
+    work: Callable[[Item], Result], items: Iterable[Item], here: Callable[..., Iterator[Any]] = map
 ) -> Iterator[Result]:
     """Results in order, from the cluster if there is one. `work` and the items must be picklable.
 
-    A `small` piece of work takes one core; any other takes a GPU, or a whole machine where there is none.
+    `here` spreads the work where there is none. With `map`, each piece takes a GPU or a whole machine, and
+    otherwise one core.
     """
     if not os.environ.get("RAY_ADDRESS"):
-        return on_all_cores(work, items) if small else map(work, items)
+        return here(work, items)
     from timbrel.support import cluster
 
+    small = here is not map
     return _in_order(cluster.submit(work, items, small), cluster.capacity(small))
 
 

@@ -16,6 +16,9 @@ Callback = Callable[[int, Mapping[str, float]], None]
 SCORE = "dev_score"
 """The one number that ranks trials; higher is better."""
 
+DEV_CLIPS = "dev_clips"
+"""The metric that counts the clips which scored a trial. It tells the search how noisy the scores are."""
+
 AS_RECORDED = "as recorded"
 
 

@@ -1,6 +1,6 @@
 """From audio to prediction columns. Evaluation, the gate and every way of serving come through here."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -10,15 +10,13 @@ import pandas as pd
 
 from timbrel.audio import decoding
 from timbrel.audio.profile import NO_SPEECH, SILENT, Measures, combined
-from timbrel.audio.samples import SAMPLE_RATE, cut, is_silent, require_length
+from timbrel.audio.samples import cut, is_silent, require_length
+from timbrel.audio.windows import WINDOW_SECONDS, windows
 from timbrel.features.computing import compute_all, under
 from timbrel.features.extraction import Extractor, channel_of, chosen_for
 from timbrel.features.feature_set import FeatureSet
 from timbrel.features.view import PROFILE, Condition, View
 from timbrel.tasks.bundle import Bundle
-
-WINDOW_SECONDS = 15
-"""Audio of two windows or more is scored window by window and averaged."""
 
 CLIPS_PER_BATCH = 2048
 
@@ -47,29 +45,18 @@ def hears_pauses(bundle: Bundle[Any]) -> bool:
     return all(view.preparation == "none" for view in bundle.model.views)
 
 
-def windows(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """Consecutive windows of a stream; the last one takes the remainder, so none is a stub."""
-    length = WINDOW_SECONDS * SAMPLE_RATE
-    held, size = [np.zeros(0, np.float32)], 0
-    for block in blocks:
-        held.append(block)
-        size += len(block)
-        while size >= 2 * length:
-            joined = held[0] if len(held) == 1 else np.concatenate(held)
-            yield joined[:length]
-            held, size = [joined[length:]], size - length
-    yield np.concatenate(held)
-
-
 def score_features(bundles: Bundles, features: Mapping[View, FeatureSet]) -> Scores:
     by_target = {target: bundle.model.scores(features) for target, bundle in bundles.items()}
     return Scores(by_target, [Measures(*row) for row in features[PROFILE].values.tolist()])
 
 
 def clip_features(bundles: Bundles, samples: np.ndarray) -> dict[View, FeatureSet]:
-    return {
-        view: FeatureSet.of([""], [rows]) for view, rows in compute_all(views_of(bundles), samples).items()
-    }
+    return feature_sets([compute_all(views_of(bundles), samples)])
+
+
+def feature_sets(clips: Sequence[Mapping[View, np.ndarray]]) -> dict[View, FeatureSet]:
+    """From each clip's own features."""
+    return {view: FeatureSet.of([""] * len(clips), [clip[view] for clip in clips]) for view in clips[0]}
 
 
 def score_stream(bundles: Bundles, blocks: Iterable[np.ndarray]) -> Scores:

@@ -13,6 +13,7 @@ from timbrel.audio import decoding
 from timbrel.audio.finding import find_audio
 from timbrel.audio.samples import MIN_SECONDS, SAMPLE_RATE, SILENCE
 from timbrel.audio.speech import find_speech
+from timbrel.audio.windows import WINDOW_SECONDS
 from timbrel.corpus.demo import generate
 from timbrel.features.catalogue import ENCODER, FRONT_ENDS, SMILE, entry
 from timbrel.features.computing import compute_all
@@ -26,7 +27,7 @@ from timbrel.support.errors import BundleError
 from timbrel.support.onnx import open_session
 from timbrel.support.traceable import stacked
 from timbrel.tasks.contract import Model
-from timbrel.tasks.scoring import WINDOW_SECONDS, Bundles, hears_pauses, views_of
+from timbrel.tasks.scoring import Bundles, hears_pauses, views_of
 
 INPUT, SPEECH = "samples", "speech_seconds"
 TOLERANCE = 0.02

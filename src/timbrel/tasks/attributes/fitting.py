@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from torch import Tensor
 
+from timbrel.models.dense import Networks
 from timbrel.models.dense_losses import ccc_loss
 from timbrel.models.dense_training import Training
 from timbrel.tasks.attributes.labels import emotion_indicators, implied_ratings
@@ -81,9 +82,20 @@ class Fit:
 
     def model(self, attribute: str, stretch: float) -> AttributeModel:
         """After the last checkpoint, one attribute's part of the stack."""
-        networks = self.training.networks.take(*self._place(attribute))
-        scale = self._scale(attribute, networks.predict(self.calibration_inputs)[..., 0], stretch)
-        return AttributeModel(self.settings.view, self.examples.scaler, networks, attribute, scale)
+        members, output = self._place(attribute)
+        networks, outputs = self._joint if self.settings.joint else self._finished(members, 1)
+        scale = self._scale(attribute, outputs[..., output], stretch)
+        return AttributeModel(self.settings.view, self.examples.scaler, networks, attribute, scale, output)
+
+    @cached_property
+    def _joint(self) -> tuple[Networks, np.ndarray]:
+        """Every attribute's model holds these same networks, so that they are stored and run once."""
+        return self._finished(slice(None), len(self.attributes))
+
+    def _finished(self, members: slice, outputs: int) -> tuple[Networks, np.ndarray]:
+        """Without the outputs that only training reads, and with their answers for the calibration rows."""
+        networks = self.training.networks.take(members, outputs)
+        return networks, networks.predict(self.calibration_inputs)
 
     def _place(self, attribute: str) -> tuple[slice, int]:
         """The networks that predict an attribute, and which of their outputs does."""

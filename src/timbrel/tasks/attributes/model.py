@@ -30,20 +30,23 @@ STORED_SCALE = Record(RatingScale, plain("slope offset lowest highest"))
 
 @dataclass(frozen=True)
 class AttributeModel(DenseModel):
-    """Its networks have one output each."""
-
     attribute: str
     scale: RatingScale
+    output: int = 0
+    """Which of the networks' outputs is this attribute's."""
 
     def scores(self, features: Mapping[View, FeatureSet]) -> np.ndarray:
-        return self.scale(self.outputs(features))
+        return self.scale(self.outputs(features)[:, self.output : self.output + 1])
 
     def decide(self, scores: np.ndarray) -> dict[str, np.ndarray]:
         return {self.attribute: scores[:, 0]}
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return self.state_with(attribute=self.attribute, scale=STORED_SCALE.write(self.scale))
+        return self.state_with(
+            attribute=self.attribute, scale=STORED_SCALE.write(self.scale), output=self.output
+        )
 
     @classmethod
     def restore(cls, config: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        return cls(*restored_parts(config, arrays), config["attribute"], STORED_SCALE.read(config["scale"]))
+        scale, output = STORED_SCALE.read(config["scale"]), config.get("output", 0)  # format 1 has one output
+        return cls(*restored_parts(config, arrays), config["attribute"], scale, output)

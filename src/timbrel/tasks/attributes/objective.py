@@ -1,6 +1,7 @@
 """A trial: one seed of every attribute's network, scored on speakers that it has not heard."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from timbrel.tasks.attributes.labels import rated_attributes, ratings_of
 from timbrel.tasks.attributes.settings import AttributeSettings
 from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.dense.validation import CHECK_EVERY, ValidationFolds, best_check, has_stalled
-from timbrel.tasks.results import SCORE, Callback, TrialResult
+from timbrel.tasks.results import DEV_CLIPS, SCORE, Callback, TrialResult
 
 # Predictions that barely vary are not worth magnifying.
 MOST_STRETCH = 1.5
@@ -74,7 +75,7 @@ class Objective:
             callback(epoch, curves | _metrics(latest) | {SCORE: score})
             if all(has_stalled(history, settings.patience) for history in checks.values()):
                 break
-        return _result({attribute: best_check(history) for attribute, history in checks.items()}, settings)
+        return _result(_best_checks(checks, settings.joint), settings, (~truth["under_conditions"]).sum())
 
 
 def _check(
@@ -102,6 +103,18 @@ def _check(
     return Check(epoch, score(*recorded), score(*changed) if changed.shape[1] >= 2 else None, stretch)
 
 
+def _best_checks(checks: dict[str, list[Check]], joint: bool) -> dict[str, Check]:
+    """A joint network stops once for all its attributes."""
+    if not joint:
+        return {attribute: best_check(history) for attribute, history in checks.items()}
+    means = [
+        Check(each[0].epoch, fmean(check.score for check in each), None, 1)
+        for each in zip(*checks.values(), strict=True)
+    ]
+    best = means.index(best_check(means))
+    return {attribute: history[best] for attribute, history in checks.items()}
+
+
 def _metrics(checks: dict[str, Check]) -> dict[str, float]:
     metrics = {f"dev_ccc_{attribute}": check.as_recorded for attribute, check in checks.items()}
     metrics["dev_ccc_mean"] = float(np.mean(list(metrics.values())))
@@ -111,7 +124,7 @@ def _metrics(checks: dict[str, Check]) -> dict[str, float]:
     return metrics
 
 
-def _result(best: dict[str, Check], settings: AttributeSettings) -> TrialResult:
+def _result(best: dict[str, Check], settings: AttributeSettings, clips: int) -> TrialResult:
     scores = {attribute: check.score for attribute, check in best.items()}
     learned = {
         attribute: {
@@ -120,4 +133,4 @@ def _result(best: dict[str, Check], settings: AttributeSettings) -> TrialResult:
         }
         for attribute, check in best.items()
     }
-    return TrialResult(scores, _metrics(best), learned)
+    return TrialResult(scores, _metrics(best) | {DEV_CLIPS: float(clips)}, learned)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 
@@ -11,7 +12,12 @@ from timbrel.features.view import View
 from timbrel.models.dense import Networks
 from timbrel.models.functionals import TrimmedScaler
 from timbrel.support.errors import BundleError
+from timbrel.support.files import hash_bytes, hash_json
 from timbrel.tasks.network_formats import DESIGN
+
+# The models of a joint network come as separate bundles. These let them share its memory and its work.
+_restored = WeakValueDictionary[str, Networks]()
+_outputs = WeakKeyDictionary[FeatureSet, WeakKeyDictionary[Networks, np.ndarray]]()
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,10 @@ class DenseModel:
                 f"The model reads {len(self.scaler.columns)} features, but {self.view} now gives "
                 f"{values.shape[1]}. Restore the front end that it was trained with, or retrain."
             )
-        return self.networks.predict(self.scaler(values)).mean(0)
+        known = _outputs.setdefault(features[self.view], WeakKeyDictionary())
+        if self.networks not in known:
+            known[self.networks] = self.networks.predict(self.scaler(values)).mean(0)
+        return known[self.networks]
 
     def state_with(self, **own: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         config = {
@@ -50,8 +59,12 @@ def restored_parts(
 ) -> tuple[View, TrimmedScaler, Networks]:
     weights = dict(arrays)
     columns, mean, gain = (weights.pop(name) for name in ("columns", "mean", "gain"))
+    contents = {name: hash_bytes(np.ascontiguousarray(array).data) for name, array in arrays.items()}
+    key = hash_json([config["design"], config["outliers"], contents])
+    networks = _restored.get(key) or Networks.from_arrays(DESIGN.read(config["design"]), weights)
+    _restored[key] = networks
     return (
         View(config["front_end"], config.get("preparation", "none")),  # format 1 prepared nothing
         TrimmedScaler(columns, mean, gain, config["outliers"]),
-        Networks.from_arrays(DESIGN.read(config["design"]), weights),
+        networks,
     )

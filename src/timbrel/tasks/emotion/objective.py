@@ -12,7 +12,7 @@ from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.dense.validation import CHECK_EVERY, ValidationFolds, best_check, has_stalled
 from timbrel.tasks.emotion.fitting import clip_weights, indicators, training_of
 from timbrel.tasks.emotion.settings import TARGET, EmotionSettings
-from timbrel.tasks.results import SCORE, Callback, TrialResult
+from timbrel.tasks.results import DEV_CLIPS, SCORE, Callback, TrialResult
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,8 @@ class Objective:
             "stop_epoch": best.epoch if best.epoch < settings.epochs else None,
             "temperature": settings.temperature or fit_temperature(classes, best.logits, weights),
         }
-        return TrialResult({TARGET: best.score}, best.metrics, {TARGET: learned})
+        metrics = best.metrics | {DEV_CLIPS: float((~changed).sum())}
+        return TrialResult({TARGET: best.score}, metrics, {TARGET: learned})
 
 
 def _check(epoch: int, classes: np.ndarray, logits: np.ndarray, changed: np.ndarray) -> Check:

@@ -1,0 +1,20 @@
+"""The features of a short recording, for a worker process. It imports no model, so that it starts quickly."""
+
+import numpy as np
+
+from timbrel.audio.samples import require_length
+from timbrel.audio.windows import windows
+from timbrel.features.computing import compute_all
+from timbrel.features.view import View
+from timbrel.serving.inputs import Recording
+from timbrel.support.errors import AudioError
+
+
+def features_if_short(views: list[View], recording: Recording) -> dict[View, np.ndarray] | None:
+    """None for a recording of several windows or a bad one, which the caller then takes alone."""
+    try:
+        pieces = windows(recording.blocks())
+        require_length(first := next(pieces))
+        return compute_all(views, first) if next(pieces, None) is None else None
+    except AudioError:
+        return None
