@@ -1,72 +1,83 @@
-"""Cold IS13 extraction beside the `opensmile` package, and extraction again after 1% more clips."""
+"""Cold extraction and `timbrel predict`, beside the `opensmile` package's IS13 with as many workers."""
 
 import argparse
+import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import opensmile
+import pandas as pd
+from ruamel.yaml import YAML
 
-from timbrel.corpus.prepare import prepare
-from timbrel.corpus.settings import DataSettings
-from timbrel.features.extraction import Extractor
+from timbrel.audio.finding import find_audio
+from timbrel.features.extraction import Extractor, clips_of
 from timbrel.features.view import View
+from timbrel.report.tables import markdown
 from timbrel.support.parallel import core_count
-from timbrel.tasks.catalogue import get_task
 
-REPEATS = 3
+FILES = 1000
+PEER = f"opensmile's IS13, {core_count()} workers"
+PEER_COMMAND = (
+    "import sys, opensmile; "
+    f"opensmile.Smile(opensmile.FeatureSet.IS13, num_workers={core_count()}).process_files(sys.argv[1:])"
+)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def row(work: str, peer: str, ours: float, theirs: float, quality: str) -> dict:
+    times = {"ours": ours, "theirs": theirs, "unit": "s", "ratio": theirs / ours}
+    return {"work": work, "peer": peer} | times | {"quality": quality}
+
+
+def extraction(name: str, files: list[Path]) -> dict:
+    """Timbrel also finds the speech and fills its cache, and the peer does neither."""
+    clips, peer = clips_of(files), opensmile.Smile(opensmile.FeatureSet.IS13, num_workers=core_count())
+    with tempfile.TemporaryDirectory() as cache:
+        ours = seconds(lambda: Extractor(Path(), Path(cache)).of(View("acoustic", "speech"), clips))
+    theirs = seconds(lambda: peer.process_files(list(clips["file"])))
+    return row(f"Cold extraction with acoustic: {len(clips)} clips of {name}", PEER, ours, theirs, "")
+
+
+def prediction(emotale: Path, files: list[Path]) -> dict:
+    """Both sides are whole commands. The models have the default shape, and are trained without a search."""
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def run(*command: object) -> str:
+            words = list(map(str, command))
+            return subprocess.run(words, cwd=scratch, check=True, capture_output=True, text=True).stdout
+
+        run("timbrel", "init", scratch)
+        params = YAML().load(Path(scratch, "params.yaml"))
+        task = {"corpus": str(emotale), "features": ["acoustic"], "data": {}, "model": {"epochs": 5}}
+        params["tasks"] = {"attributes": task | {"search": {"trials": 0}, "scoring": {"conditions": []}}}
+        YAML().dump(params, Path(scratch, "params.yaml"))
+        run("dvc", "repro")
+        run("timbrel", "predict", files[0])  # the first use takes the champions out of the registry
+        ours = seconds(lambda: run("timbrel", "predict", *files, "--output", "rated.csv"))
+        theirs = seconds(lambda: run(sys.executable, "-c", PEER_COMMAND, *files))
+        rated = pd.read_csv(Path(scratch, "rated.csv"))["arousal"].count()
+    return row(f"timbrel predict: {len(files)} clips of CREMA-D", PEER, ours, theirs, f"{rated} rated")
 
 
 def measure(corpora: Path) -> list[dict]:
-    """On EmoDB, whose 16 kHz files both sides read to the same samples. Each time is the best of three."""
-    root = corpora / "emodb"
-    with tempfile.TemporaryDirectory() as scratch:
-        clips = prepare(
-            root,
-            get_task("speaker").requirements,
-            DataSettings(),
-            Path(scratch) / "split.csv",
-            Path(scratch),
-            0,
-        ).clips
-    added = max(1, len(clips) // 100)
-    peer = opensmile.Smile(opensmile.FeatureSet.IS13, num_workers=core_count())
-    cold, warm, theirs = [], [], []
-    for _ in range(REPEATS):
-        with tempfile.TemporaryDirectory() as cache:
-            started = time.perf_counter()
-            Extractor(root, Path(cache)).of(View("is13"), clips[:-added])
-            cold.append(time.perf_counter() - started)
-            started = time.perf_counter()
-            ours = Extractor(root, Path(cache)).of(View("is13"), clips).values
-            warm.append(time.perf_counter() - started)
-        started = time.perf_counter()
-        expected = peer.process_files([str(root / file) for file in clips["file"][:-added]]).to_numpy()
-        theirs.append(time.perf_counter() - started)
-
-    expected = np.vstack(
-        [expected, peer.process_files([str(root / file) for file in clips["file"][-added:]])]
-    )
-    np.testing.assert_array_equal(ours, expected)
-    rows = [
-        (
-            f"Cold IS13 extraction, {len(clips) - added} clips",
-            f"opensmile, {core_count()} workers",
-            cold,
-            theirs,
-        ),
-        (f"IS13 features after {added} more clips", "The cold run", warm, cold),
-    ]
+    corpora = corpora.resolve()
+    cremad = find_audio([corpora / "cremad"])[1::7][:FILES]
     return [
-        {"work": work, "peer": name, "ours": min(mine), "theirs": min(other), "unit": "s"}
-        | {"ratio": min(other) / min(mine), "quality": "every value equals opensmile's"}
-        for work, name, mine, other in rows
+        extraction("CREMA-D", cremad),
+        extraction("EmoDB", find_audio([corpora / "emodb"])),
+        prediction(corpora / "emotale", cremad),
     ]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpora", type=Path, help="a folder that holds emodb")
-    for row in measure(parser.parse_args().corpora):
-        print(row)
+    parser.add_argument("corpora", type=Path, help="a folder that holds emodb, emotale and cremad")
+    print(markdown(pd.DataFrame(measure(parser.parse_args().corpora))))

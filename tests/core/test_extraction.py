@@ -13,6 +13,7 @@ from timbrel.corpus.demo import generate
 from timbrel.features.cache import FeatureCache
 from timbrel.features.computing import compute
 from timbrel.features.extraction import Extractor, clip_hashes
+from timbrel.features.feature_set import FeatureSet
 from timbrel.features.view import View
 from timbrel.support.errors import CorpusError
 from timbrel.support.files import hash_file
@@ -81,7 +82,7 @@ def test_audio_that_changed_since_it_was_checked_is_not_cached_under_the_old_key
 def test_a_pulled_feature_set_fills_a_new_cache_unless_it_is_damaged(corpus, tmp_path):
     clips, folder = manifest(corpus), tmp_path / "set"
     features = Extractor(corpus, tmp_path / "first").of(VIEW, clips)
-    features.save(folder)
+    FeatureSet.written(folder, features.ids, features)
     FeatureCache(tmp_path / "first").describe(folder, cache_keys(VIEW, clips))
     shutil.rmtree(corpus)
 

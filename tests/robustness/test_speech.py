@@ -5,12 +5,13 @@ import pytest
 import scipy.linalg
 import scipy.signal
 
-from timbrel.audio import decoding, profile
+from timbrel.audio import decoding, profile, vad
 from timbrel.audio.finding import find_audio
-from timbrel.audio.samples import SAMPLE_RATE
+from timbrel.audio.samples import SAMPLE_RATE, framed
 from timbrel.audio.speech import find_speech
 from timbrel.features.computing import compute
 from timbrel.features.view import PROFILE, View
+from timbrel.support.onnx import open_session
 
 PREPARED = View("acoustic", "speech")
 
@@ -123,3 +124,14 @@ def test_a_profile_warns_far_outside_and_is_quiet_on_the_corpus(clips):
     assert profile.LITTLE_SPEECH in warnings(find_speech(clip).joined()[: SAMPLE_RATE // 2])
     assert profile.NOISY in warnings(clip + np.random.default_rng(0).normal(0, clip.std(), len(clip)))
     assert (warnings(clip / 30), warnings(clip / 30, True)) == ([], [profile.OTHER_LEVEL])
+
+
+def test_the_rearranged_detector_gives_sileros_own_probabilities(corpora):
+    samples = decoding.load(next((corpora / "emodb" / "wav").glob("*.wav")))
+    frames = framed(samples, vad.CONTEXT + vad.VAD_FRAME, vad.VAD_FRAME).copy()
+    inputs = frames, *np.zeros((2, *vad.STATE), np.float32)
+    (expected,) = open_session(vad.network_path()).run(
+        [vad.OUTPUT], dict(zip(vad.INPUTS, inputs, strict=True))
+    )
+    assert expected.max() > 0.9
+    np.testing.assert_allclose(vad.run_network(*inputs), expected, atol=1e-4)

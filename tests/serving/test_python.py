@@ -13,6 +13,7 @@ import timbrel
 from timbrel.audio import decoding
 from timbrel.features.computing import compute
 from timbrel.features.view import View
+from timbrel.models.dense import Networks
 
 
 def test_bytes_open_files_and_arrays_get_the_answers_of_their_paths(champions, paths):
@@ -95,3 +96,24 @@ def test_a_timeline_embeds_only_the_turns_that_have_no_name(champions, trained, 
     monkeypatch.setattr(kind, "voices", counted)
     rows = champions.predict(samples, timeline=True, rate=16_000)
     assert embedded.count(1) == (rows["speaker"] == "unknown").sum() < len(rows)
+
+
+def test_many_files_get_in_batches_and_processes_the_rows_that_each_gets_alone(
+    champions, paths, tmp_path, monkeypatch
+):
+    soundfile.write(long := tmp_path / "long.wav", np.tile(decoding.load(paths[0]), 30), 16_000)
+    soundfile.write(silent := tmp_path / "silent.wav", np.zeros(16_000), 16_000)
+    sources = [paths[0], b"not audio", long, *paths[1:], silent, paths[0].read_bytes()]
+    alone = champions.predict(sources)
+    monkeypatch.setattr("timbrel.serving.predictor.CLIPS_PER_BATCH", 2)
+    monkeypatch.setattr("timbrel.features.extraction.repays_processes", lambda clips: True)
+    pd.testing.assert_frame_equal(champions.predict(sources), alone, atol=1e-4)
+
+
+def test_the_attributes_of_a_joint_network_hold_and_run_it_once(champions, paths, monkeypatch):
+    models = [champions.bundles[name].model for name in ("arousal", "valence", "dominance")]
+    runs, predict = [], Networks.predict
+    monkeypatch.setattr(Networks, "predict", lambda self, rows: runs.append(self) or predict(self, rows))
+    row = champions.predict(paths[0]).iloc[0]
+    assert len(runs) == len({model.networks for model in models}) < len(models)
+    assert len({row[model.attribute] for model in models}) == len(models)

@@ -19,13 +19,14 @@ from timbrel.models.fusion import NOBODY, Fusion, Trials
 from timbrel.models.tag_convolution import TagConvolution
 from timbrel.support.errors import BundleError, TrainingError
 from timbrel.tasks.results import SCORE
+from timbrel.tasks.speaker.embeddings import BaumWelchStatistics
 from timbrel.tasks.speaker.folds import FoldTrials, across_sessions, held_out_impostors, make_folds, stand_ins
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.paper_cascades import segment_starts
 from timbrel.tasks.speaker.settings import SpeakerSettings, System
 from timbrel.tasks.speaker.systems import fit_identifier
 from timbrel.tasks.speaker.task import SPEAKER
-from timbrel.tasks.speaker.training_set import TrainingSet, utterances
+from timbrel.tasks.speaker.training_set import TrainingSet, sampled, utterances
 
 SYSTEMS = get_args(System)
 
@@ -196,14 +197,16 @@ def test_strangers_are_neighbours_of_the_enrolled(voices):
         assert np.diff(np.unique(training_set.speakers[fold.strangers])).min() > 1
 
 
-@pytest.mark.parametrize(("speakers", "rate"), [(9, 0.034), (90, 0.05)])
-def test_the_threshold_rests_on_every_fold_and_is_cautious_for_a_short_roster(speakers, rate):
+@pytest.mark.parametrize(
+    ("speakers", "encoder", "rate"), [(9, False, 0.034), (16, True, 0), (90, False, 0.05), (90, True, 0.05)]
+)
+def test_the_threshold_rests_on_every_fold_and_is_cautious_for_a_short_roster(speakers, encoder, rate):
     best = np.linspace(0, 1, 3000)
     zeros = np.zeros(1000, int)
     strangers = [
         Trials(part[:, None, None], zeros, zeros + NOBODY, zeros) for part in np.split(best[::-1], 3)
     ]
-    tried = [FoldTrials([], [trials], speakers * 2 // 3, np.zeros((2, 1))) for trials in strangers]
+    tried = [FoldTrials([], [trials], speakers * 2 // 3, np.zeros((2, 1)), encoder) for trials in strangers]
     fusion = Fusion(np.ones(1), np.ones(1), 0.0, np.zeros((2, 1)))
     threshold = held_out_impostors(tried, fusion, speakers).threshold(0.05, speakers)
     assert (best > threshold).mean() == pytest.approx(rate, abs=0.002)
@@ -236,3 +239,16 @@ def test_with_sessions_a_fold_tries_each_speaker_on_a_session_that_it_has_not_en
     for fold in make_folds(training_set):
         assert not set(sittings[fold.enrolled]) & set(sittings[~fold.enrolled])
         assert len(set(training_set.speakers[fold.enrolled])) == len(training_set.roster)
+
+
+def test_a_very_large_corpus_teaches_from_a_sample_and_enrols_from_every_clip(voices, small, monkeypatch):
+    monkeypatch.setattr("timbrel.tasks.speaker.training_set.MOST_TEACHING_CLIPS", 10)
+    monkeypatch.setattr("timbrel.tasks.speaker.training_set.FEWEST_FOR_A_SPEAKER", 6)
+    monkeypatch.setattr("timbrel.tasks.speaker.adapted_cascade.ROWS_PER_GALLERY", 100)
+    assert set(sampled(voices[0], small).clips["speaker"].value_counts()) == {6}
+    cascade, whole = SpeakerModel.fit(voices[0], small, 0).identifier, TrainingSet.of(voices[0], small, 0)
+    statistics = BaumWelchStatistics.of(cascade.backgrounds, whole.rows)
+    expected = cascade.extractor.gallery(whole, statistics, np.ones(len(whole.clips), bool))
+    for found, wanted in zip(cascade.gallery.voiceprints, expected.voiceprints, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-4)
+    assert (cascade.gallery.tags * expected.tags).sum(-1).min() > 0.8

@@ -40,16 +40,15 @@ class Extractor:
         return self.features([view], clips)[view]
 
     def features(self, views: Iterable[View], clips: pd.DataFrame) -> dict[View, FeatureSet]:
-        return {view: features for view, features, _ in self.each(views, clips)}
+        """A view under a condition may have only some of the clips."""
+        return {
+            view: FeatureSet.of(clips.loc[keys.index, "id"], list(self.cached(view, keys)))
+            for view, keys in self.fill(views, clips).items()
+        }
 
-    def each(
-        self, views: Iterable[View], clips: pd.DataFrame
-    ) -> Iterator[tuple[View, FeatureSet, list[str]]]:
-        """One view at a time, with its cache keys. A view under a condition may have only some clips."""
-        stored = FeatureCache(self.cache)
-        for view, keys in self.fill(views, clips).items():
-            features = [stored.get(key) for key in track(keys, f"{view} from the cache")]
-            yield view, FeatureSet.of(clips.loc[keys.index, "id"], features), list(keys)
+    def cached(self, view: View, keys: pd.Series) -> Iterator[np.ndarray]:
+        """Each clip's features, by the keys that `fill` gave."""
+        return map(FeatureCache(self.cache).get, track(keys, f"{view} from the cache"))
 
     def fill(self, views: Iterable[View], clips: pd.DataFrame) -> dict[View, pd.Series]:
         """Extract what the cache lacks, and give each view's keys."""

@@ -29,10 +29,27 @@ class FeatureSet:
         values = np.asarray(np.load(folder / "values.npy", mmap_mode="c"))
         return cls(read_json(folder / "ids.json"), values, np.load(folder / "offsets.npy"))
 
-    def save(self, folder: Path) -> None:
-        write_json(folder / "ids.json", self.ids)
-        np.save(folder / "values.npy", self.values)
-        np.save(folder / "offsets.npy", self.offsets)
+    @classmethod
+    def written(cls, folder: Path, ids: Iterable[str], clips: Iterable[np.ndarray]) -> Self:
+        """Saved a clip at a time, since a large corpus's frames do not fit in memory."""
+        write_json(folder / "ids.json", list(ids))
+        lengths, clip = [0], np.zeros((0, 0), np.float32)
+
+        def write_header() -> None:
+            shape, kind = (sum(lengths), clip.shape[1]), np.lib.format.dtype_to_descr(clip.dtype)
+            file.seek(0)
+            np.lib.format.write_array_header_1_0(
+                file, {"descr": kind, "fortran_order": False, "shape": shape}
+            )
+
+        with (folder / "values.npy").open("wb") as file:
+            write_header()  # NumPy pads it, so the true one takes the same room
+            for clip in clips:
+                file.write(clip.tobytes())
+                lengths.append(len(clip))
+            write_header()
+        np.save(folder / "offsets.npy", np.cumsum(lengths))
+        return cls.load(folder)
 
     def take(self, ids: Iterable[str]) -> Self:
         """These clips' features, in this order."""

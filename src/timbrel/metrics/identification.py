@@ -5,8 +5,9 @@ import numpy as np
 
 def top_k_accuracy(speakers: np.ndarray, scores: np.ndarray, k: int) -> float:
     """The share of clips whose speaker's column is among the `k` best. Ties go to the earlier column."""
-    best = np.argsort(-scores, 1, kind="stable")[:, :k]
-    return float((best == speakers[:, None]).any(1).mean())
+    own, columns = scores[np.arange(len(scores)), speakers][:, None], np.arange(scores.shape[1])
+    ahead = (scores > own) | ((scores == own) & (columns < speakers[:, None]))
+    return float(((ahead.sum(1) < k) & (speakers >= 0)).mean())
 
 
 def equal_error_rate(speakers: np.ndarray, scores: np.ndarray) -> float:

@@ -35,10 +35,16 @@ class Gallery:
 
     @classmethod
     def fit(
-        cls, embeddings: Sequence[Tensor], speakers: Tensor, emotions: Tensor, is_copy: Tensor, plain: int
+        cls,
+        embeddings: Sequence[Tensor],
+        speakers: Tensor,
+        emotions: Tensor,
+        is_copy: Tensor,
+        plain: int,
+        moods: int,
     ) -> Self:
-        """`speakers` and `emotions` number each clip's labels from 0."""
-        count, moods = int(speakers.max()) + 1, int(emotions.max()) + 1
+        """`speakers` and `emotions` number each clip's labels from 0, and `moods` counts the emotions."""
+        count = int(speakers.max()) + 1
         means = [_centres(rows, speakers, is_copy, count) for rows in embeddings]
         recorded, speakers, emotions = embeddings[0][~is_copy], speakers[~is_copy], emotions[~is_copy]
         offsets = recorded - group_means(recorded, speakers, count)[0][speakers]
@@ -46,6 +52,15 @@ class Gallery:
         own, clips = group_means(offsets - shifts[emotions], speakers * moods + emotions, count * moods)
         tags = means[0][:, None] + shifts + (own * clips / (clips + TAG_RELEVANCE)).view(count, moods, -1)
         return cls([normalize(rows) for rows in means], normalize(tags, dim=-1), shifts, plain)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        voiceprints = [
+            torch.cat(stream) for stream in zip(*(part.voiceprints for part in parts), strict=True)
+        ]
+        shifts = torch.stack([part.emotion_shifts * len(part.tags) for part in parts]).sum(0)
+        tags = torch.cat([part.tags for part in parts])
+        return cls(voiceprints, tags, shifts / len(tags), parts[0].plain)
 
     def evidence(self, embeddings: Sequence[Tensor]) -> np.ndarray:
         """`[clips, speakers, streams + 1]`: a cosine in each stream, then what the best tag adds."""

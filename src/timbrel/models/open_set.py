@@ -26,7 +26,10 @@ class ImpostorScores:
     def raised_to(self, lowest: float, false_accept_rate: float) -> Self:
         """All moved up, if that is needed for the threshold at this rate to be `lowest` or more."""
         shortfall = lowest - self.threshold(false_accept_rate, round(self.roster_size))
-        return replace(self, scores=self.scores + max(shortfall, 0))
+        return self.raised_by(max(shortfall, 0))
+
+    def raised_by(self, amount: float) -> Self:
+        return replace(self, scores=self.scores + amount)
 
     def threshold(self, false_accept_rate: float, roster_size: int) -> float:
         """Each enrolled speaker is one more chance to accept a stranger, so a longer roster asks for more."""

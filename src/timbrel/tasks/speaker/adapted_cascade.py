@@ -31,6 +31,7 @@ from timbrel.tasks.speaker.streams import Ubm
 from timbrel.tasks.speaker.training_set import EpochCallback, TrainingSet, Utterances, relu_network
 
 CLIPS_PER_BATCH = 1024
+ROWS_PER_GALLERY = 8192
 NO_VOICE_SCORE = -30.0
 GMM_SAME_VOICE, ENCODER_SAME_VOICE = 0.25, 0.75
 """How far the line lies from two people's clips to one person's. A GMM's cosines shrink in short turns."""
@@ -50,7 +51,7 @@ class AdaptedCascade:
         scores = []
         for first in range(0, len(clips), CLIPS_PER_BATCH):
             statistics = BaumWelchStatistics.of(
-                self.backgrounds, clips.part(slice(first, first + CLIPS_PER_BATCH))
+                self.backgrounds, clips.part(np.arange(len(clips))[first : first + CLIPS_PER_BATCH])
             )
             evidence = self.gallery.evidence(self.extractor.embed(statistics))
             scores.append(
@@ -74,6 +75,20 @@ class AdaptedCascade:
             raise TrainingError("These recordings hold only silence or steady noise. Enrol from speech.")
         embeddings = self.extractor.embed(statistics, speech)
         return replace(self, gallery=self.gallery.adding(embeddings, torch.from_numpy(is_copy[speech])))
+
+    def enrolled_from(self, training_set: TrainingSet) -> Self:
+        """With voiceprints from all these clips of the same roster, taking a few speakers at a time."""
+        speakers = training_set.speakers[training_set.clip_of_row]
+        emotions, is_copy = training_set.emotions[training_set.clip_of_row], training_set.version_of_row > 0
+        batch_of_row, parts = (np.bincount(speakers).cumsum() // ROWS_PER_GALLERY)[speakers], []
+        for batch in track(np.unique(batch_of_row), "voiceprints", unit="batch"):
+            rows = np.flatnonzero(batch_of_row == batch)
+            statistics = BaumWelchStatistics.of(self.backgrounds, training_set.rows.part(rows))
+            labels = speakers[rows] - speakers[rows].min(), emotions[rows], is_copy[rows]
+            own, moods, copies = map(torch.from_numpy, labels)
+            embeddings, plain = self.extractor.embed(statistics), self.gallery.plain
+            parts.append(Gallery.fit(embeddings, own, moods, copies, plain, int(emotions.max()) + 1))
+        return replace(self, gallery=Gallery.joined(parts))
 
     def without_network(self) -> Self:
         """The weighted sum alone, to show what the network adds."""

@@ -96,9 +96,8 @@ class EmbeddingExtractor:
             for labels in (training.speakers, training.emotions)
         )
         is_copy = torch.from_numpy(training.version_of_row[rows] > 0)
-        return Gallery.fit(
-            self.embed(statistics, rows), speakers, emotions, is_copy, len(statistics.encodings)
-        )
+        plain, moods = len(statistics.encodings), int(emotions.max()) + 1
+        return Gallery.fit(self.embed(statistics, rows), speakers, emotions, is_copy, plain, moods)
 
 
 def fit_backgrounds(clips: Clips, mixtures: int, seed: int) -> list[Ubm]:

@@ -21,6 +21,7 @@ from timbrel.tasks.speaker.training_set import TrainingSet
 
 FOLDS = 3
 EVEN_ODDS = 0.0
+STANDARD_ERRORS = 2
 CLIPS_TRIED = 1000
 CANDIDATES = 24
 CROWD = 40
@@ -49,6 +50,7 @@ class FoldTrials:
     """That the strangers were tried against."""
     pair_cosines: np.ndarray
     """`[2, streams]`: of a stranger's clip with another of theirs, and with someone else's."""
+    has_encoder: bool = False
 
 
 def speaker_folds(count: int) -> np.ndarray:
@@ -104,7 +106,7 @@ def try_fold(
     recorded = np.flatnonzero(training_set.version_of_row == 0)[:: len(speakers) // CLIPS_TRIED + 1]
     clips = training_set.clip_of_row[recorded]
     pairs = _pair_cosines(extractor.embed(statistics, recorded), speakers[clips], fold.strangers[clips])
-    return FoldTrials(trials(targets, gallery, everyone), as_strangers, len(rest), pairs)
+    return FoldTrials(trials(targets, gallery, everyone), as_strangers, len(rest), pairs, gallery.plain > 0)
 
 
 def _pair_cosines(embeddings: list[Tensor], speakers: np.ndarray, is_stranger: np.ndarray) -> np.ndarray:
@@ -122,9 +124,14 @@ def held_out_impostors(tried: list[FoldTrials], fusion: Fusion, speakers: int) -
     ]
     # On a long roster more rivals make up for more chances to be accepted. On a short one they do not.
     roster_size = float(np.mean([fold.roster_size for fold in tried])) if speakers < FEW else speakers
+    impostors = ImpostorScores.worst_of(best, roster_size)
+    # An encoder scores all of a stranger's clips alike, so a few speakers are a sample of a few, however many
+    # clips they have. Without one, the folds' scores are already the more cautious.
+    if speakers < FEW and any(fold.has_encoder for fold in tried):
+        impostors = impostors.raised_by(STANDARD_ERRORS * float(best[0].std()) / speakers**0.5)
     # Where voices are far apart the stand-ins all score low, and one real stranger who sounds like someone
     # enrolled would pass. So at the usual rate a name must at least be likelier than nobody.
-    return ImpostorScores.worst_of(best, roster_size).raised_to(EVEN_ODDS, USUAL_FALSE_ACCEPT_RATE)
+    return impostors.raised_to(EVEN_ODDS, USUAL_FALSE_ACCEPT_RATE)
 
 
 def held_out_merits(

@@ -24,6 +24,7 @@ from timbrel.tasks.speaker.training_set import (
     TrainingSet,
     Utterances,
     no_report,
+    sampled,
 )
 
 FORMAT_VERSION = 2
@@ -47,8 +48,11 @@ class SpeakerModel:
     def fit(
         cls, data: Dataset, settings: SpeakerSettings, seed: int, report: EpochCallback = no_report
     ) -> Self:
-        training_set = TrainingSet.of(data, settings, seed)
+        sample = sampled(data, settings)
+        training_set = TrainingSet.of(sample, settings, seed)
         identifier = fit_identifier(training_set, settings, report)
+        if isinstance(identifier, AdaptedCascade) and sample is not data:
+            identifier = identifier.enrolled_from(TrainingSet.of(data, settings, seed))
         return cls(
             settings.system,
             training_set.roster,

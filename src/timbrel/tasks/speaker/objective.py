@@ -10,7 +10,7 @@ from timbrel.tasks.results import SCORE, Callback, TrialResult
 from timbrel.tasks.speaker.evaluation import columns_of, emotion_metrics, ranking_metrics
 from timbrel.tasks.speaker.settings import TARGET, SpeakerSettings
 from timbrel.tasks.speaker.systems import fit_identifier
-from timbrel.tasks.speaker.training_set import TrainingSet, Utterances, utterances
+from timbrel.tasks.speaker.training_set import TrainingSet, Utterances, sampled, utterances
 
 
 class Objective:
@@ -60,7 +60,7 @@ class Objective:
     def _training_set(self, settings: SpeakerSettings) -> TrainingSet:
         if (key := tuple(settings.training_views())) not in self._sets:
             dev = Utterances.joined([utterances(version, settings.views()) for version in self.versions])
-            self._sets[key] = TrainingSet.of(self.training, settings, self.seed, dev)
+            self._sets[key] = TrainingSet.of(sampled(self.training, settings), settings, self.seed, dev)
         return self._sets[key]
 
 

@@ -12,7 +12,7 @@ from timbrel.features.view import View
 from timbrel.models.dense import Design
 from timbrel.support.errors import TrainingError
 from timbrel.tasks.dataset import Dataset
-from timbrel.tasks.speaker.settings import SpeakerSettings
+from timbrel.tasks.speaker.settings import DEFAULT_SYSTEM, SpeakerSettings
 
 Result = TypeVar("Result")
 
@@ -23,6 +23,8 @@ EpochCallback = Callable[[int, float, np.ndarray | None], None]
 """Receives an epoch, its training loss and, if there are dev clips, their scores."""
 
 RESULTS_KEPT = 3
+MOST_TEACHING_CLIPS = 12_000
+FEWEST_FOR_A_SPEAKER = 8
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,8 @@ class Utterances:
     def __len__(self) -> int:
         return len(self.frames)
 
-    def part(self, rows: slice) -> Self:
-        return type(self)(self.frames[rows], [values[rows] for values in self.encodings])
+    def part(self, rows: np.ndarray) -> Self:
+        return type(self)([self.frames[row] for row in rows], [values[rows] for values in self.encodings])
 
 
 class Identifier(Protocol):
@@ -121,6 +123,21 @@ class TrainingSet:
         if len(results) > RESULTS_KEPT:
             del results[next(iter(results))]
         return results[settings]
+
+
+def sampled(data: Dataset, settings: SpeakerSettings) -> Dataset:
+    """Of a very large corpus, an equal number of each speaker's clips, with those that have copies first.
+
+    They teach the cascade all that speakers share, which more clips would hardly change. Its voiceprints
+    come from every clip afterwards.
+    """
+    clips = data.clips
+    if settings.system != DEFAULT_SYSTEM or len(clips) <= MOST_TEACHING_CLIPS:
+        return data
+    copies = sum(data.has(view).astype(int) for view in settings.training_views())
+    order = clips.assign(copies=copies).sort_values(["copies", "content", "id"], ascending=False)
+    each = max(MOST_TEACHING_CLIPS // clips["speaker"].nunique(), FEWEST_FOR_A_SPEAKER)
+    return data.where(clips.index.isin(order.groupby("speaker").head(each).index))
 
 
 def utterances(data: Dataset, views: Sequence[View]) -> Utterances:
