@@ -27,6 +27,10 @@ for _name, _value in {
 }.items():
     os.environ.setdefault(_name, _value)
 
+# OpenMP's threads spin for milliseconds while they wait for each other. When other programs fill the cores,
+# that keeps the awaited thread from running.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 
 def __getattr__(name: str) -> Any:
     # Importing the package stays instant; these bring in the heavy libraries.

@@ -19,7 +19,7 @@ from timbrel.models.fusion import NOBODY, Fusion, Trials
 from timbrel.models.tag_convolution import TagConvolution
 from timbrel.support.errors import BundleError, TrainingError
 from timbrel.tasks.results import SCORE
-from timbrel.tasks.speaker.embeddings import BaumWelchStatistics
+from timbrel.tasks.speaker.embeddings import BaumWelchStatistics, gallery_of
 from timbrel.tasks.speaker.folds import FoldTrials, across_sessions, held_out_impostors, make_folds, stand_ins
 from timbrel.tasks.speaker.model import SpeakerModel
 from timbrel.tasks.speaker.paper_cascades import segment_starts
@@ -248,7 +248,7 @@ def test_a_very_large_corpus_teaches_from_a_sample_and_enrols_from_every_clip(vo
     assert set(sampled(voices[0], small).clips["speaker"].value_counts()) == {6}
     cascade, whole = SpeakerModel.fit(voices[0], small, 0).identifier, TrainingSet.of(voices[0], small, 0)
     statistics = BaumWelchStatistics.of(cascade.backgrounds, whole.rows)
-    expected = cascade.extractor.gallery(whole, statistics, np.ones(len(whole.clips), bool))
+    expected = gallery_of(whole, cascade.extractor.embed(statistics), np.ones(len(whole.clips), bool))
     for found, wanted in zip(cascade.gallery.voiceprints, expected.voiceprints, strict=True):
         np.testing.assert_allclose(found, wanted, atol=1e-4)
     assert (cascade.gallery.tags * expected.tags).sum(-1).min() > 0.8

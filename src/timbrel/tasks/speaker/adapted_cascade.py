@@ -14,7 +14,12 @@ from timbrel.models.gallery import Gallery
 from timbrel.models.open_set import ImpostorScores
 from timbrel.support.errors import TrainingError
 from timbrel.support.progress import track
-from timbrel.tasks.speaker.embeddings import BaumWelchStatistics, EmbeddingExtractor, fit_backgrounds
+from timbrel.tasks.speaker.embeddings import (
+    BaumWelchStatistics,
+    EmbeddingExtractor,
+    fit_backgrounds,
+    gallery_of,
+)
 from timbrel.tasks.speaker.folds import (
     CROWD,
     FEW,
@@ -167,7 +172,7 @@ def _weigh(training_set: TrainingSet, accumulated: _Accumulated, relevance: floa
     trials = Trials.joined([part for fold in tried for part in (*fold.targets, *fold.strangers)])
     everything = np.ones(len(training_set.clips), bool)
     extractor = EmbeddingExtractor.fit(training_set, accumulated.training, everything, relevance)
-    gallery = extractor.gallery(training_set, accumulated.training, everything)
+    gallery = gallery_of(training_set, extractor.embed(accumulated.training), everything)
     dev = (
         (gallery.evidence(extractor.embed(accumulated.dev)), accumulated.dev.quality)
         if training_set.dev

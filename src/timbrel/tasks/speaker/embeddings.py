@@ -89,15 +89,19 @@ class EmbeddingExtractor:
         whitened = [whitening.embed(vectors) for whitening, vectors in pairs]
         return whitened + [normalize(values[rows]) for values in statistics.encodings]
 
-    def gallery(self, training: TrainingSet, statistics: BaumWelchStatistics, clips: np.ndarray) -> Gallery:
-        rows = clips[training.clip_of_row]
-        speakers, emotions = (
-            torch.from_numpy(labels[training.clip_of_row[rows]])
-            for labels in (training.speakers, training.emotions)
-        )
-        is_copy = torch.from_numpy(training.version_of_row[rows] > 0)
-        plain, moods = len(statistics.encodings), int(emotions.max()) + 1
-        return Gallery.fit(self.embed(statistics, rows), speakers, emotions, is_copy, plain, moods)
+
+def gallery_of(training: TrainingSet, embeddings: list[Tensor], clips: np.ndarray) -> Gallery:
+    """From the embeddings of all the training rows, with voiceprints from `clips` and their copies."""
+    rows = clips[training.clip_of_row]
+    speakers, emotions = (
+        torch.from_numpy(labels[training.clip_of_row[rows]])
+        for labels in (training.speakers, training.emotions)
+    )
+    is_copy = torch.from_numpy(training.version_of_row[rows] > 0)
+    own = embeddings if rows.all() else [each[rows] for each in embeddings]
+    return Gallery.fit(
+        own, speakers, emotions, is_copy, len(training.rows.encodings), int(emotions.max()) + 1
+    )
 
 
 def fit_backgrounds(clips: Clips, mixtures: int, seed: int) -> list[Ubm]:

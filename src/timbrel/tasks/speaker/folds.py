@@ -15,7 +15,7 @@ from timbrel.models.fusion import NOBODY, Fusion, Trials
 from timbrel.models.gallery import Gallery
 from timbrel.models.open_set import ImpostorScores
 from timbrel.support.errors import TrainingError
-from timbrel.tasks.speaker.embeddings import BaumWelchStatistics, EmbeddingExtractor
+from timbrel.tasks.speaker.embeddings import BaumWelchStatistics, EmbeddingExtractor, gallery_of
 from timbrel.tasks.speaker.settings import USUAL_FALSE_ACCEPT_RATE
 from timbrel.tasks.speaker.training_set import TrainingSet
 
@@ -84,7 +84,8 @@ def try_fold(
 ) -> FoldTrials:
     speakers, random = training_set.speakers, np.random.default_rng(training_set.seed)
     extractor = EmbeddingExtractor.fit(training_set, statistics, fold.teaching, relevance)
-    gallery = extractor.gallery(training_set, statistics, fold.enrolled)
+    embeddings = extractor.embed(statistics)
+    gallery = gallery_of(training_set, embeddings, fold.enrolled)
 
     def trials(clips: np.ndarray, gallery: Gallery, roster: np.ndarray) -> list[Trials]:
         """One set for each version of the clips."""
@@ -94,7 +95,7 @@ def try_fold(
             rows = random.permutation(np.flatnonzero(wanted))[:CLIPS_TRIED]
             own = speakers[training_set.clip_of_row[rows]]
             answers = np.where(np.isin(own, roster), np.searchsorted(roster, own), NOBODY)
-            evidence = gallery.evidence(extractor.embed(statistics, rows))
+            evidence = gallery.evidence([each[rows] for each in embeddings])
             sets.append(Trials(evidence, statistics.quality[rows], answers, own % 2).shortlist(CANDIDATES))
         return sets
 
@@ -105,7 +106,7 @@ def try_fold(
     # The turns of one recording share a channel, so pairs are of the clips as recorded.
     recorded = np.flatnonzero(training_set.version_of_row == 0)[:: len(speakers) // CLIPS_TRIED + 1]
     clips = training_set.clip_of_row[recorded]
-    pairs = _pair_cosines(extractor.embed(statistics, recorded), speakers[clips], fold.strangers[clips])
+    pairs = _pair_cosines([each[recorded] for each in embeddings], speakers[clips], fold.strangers[clips])
     return FoldTrials(trials(targets, gallery, everyone), as_strangers, len(rest), pairs, gallery.plain > 0)
 
 
