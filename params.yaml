@@ -2,6 +2,7 @@
 # A setting that is not written here keeps its default; Timbrel's docs/parameters.md lists them all.
 project: "timbrel"
 seed: 0
+device: auto # or cpu, or cuda
 
 tasks:
   attributes:

@@ -78,11 +78,11 @@ def test_no_form_of_address_shows_its_password(address):
 
 def test_a_gpus_name_and_peak_memory_reach_mlflow(untrained, monkeypatch):
     gpu = {
-        "is_available": True,
         "reset_peak_memory_stats": None,
         "get_device_name": "A GPU",
         "max_memory_allocated": 2**30,
     }
+    monkeypatch.setattr("timbrel.support.device._device", lambda choice: torch.device("cuda"))
     for name, value in gpu.items():
         monkeypatch.setattr(torch.cuda, name, lambda value=value: value)
     with measured(RunRecord("key", "timbrel-speaker", "run")) as record:

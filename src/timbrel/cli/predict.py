@@ -7,12 +7,15 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from timbrel.support.device import Choice, choose
+
 Models = Annotated[
     list[str] | None,
     typer.Option(
         "--model", metavar="NAME@ALIAS|DIR", help="A model instead of the champions. Repeat for several."
     ),
 ]
+Device = Annotated[Choice | None, typer.Option(help="Where speech encoders run.")]
 
 
 def predict(
@@ -27,6 +30,7 @@ def predict(
     output: Annotated[
         Path | None, typer.Option(help="Write here, not to standard output.", dir_okay=False)
     ] = None,
+    device: Device = None,
 ) -> None:
     """Score recordings with the champions. Exits 1 if any could not be scored."""
     from timbrel.audio.finding import AUDIO_SUFFIXES
@@ -40,6 +44,7 @@ def predict(
         raise TimbrelError(f"--output {output} names a recording. Give a .csv or .json file.")
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
+    choose(device, outranks=True)
     predictor = load(*model or (), task=task)
     note(f"Models: {', '.join(predictor.labels.values())}")
     if output_format == "rttm" and not (timeline and predictor.marker):
@@ -75,6 +80,7 @@ def serve(
     max_requests: Annotated[
         int | None, typer.Option(min=2, help="The most requests at work or waiting. Others get 503.")
     ] = None,
+    device: Device = None,
 ) -> None:
     """Serve the champions over HTTP, and follow the alias when it moves."""
     from timbrel.support.services import require_free_port
@@ -88,6 +94,7 @@ def serve(
     from timbrel.serving.uploads import Limits
     from timbrel.support.progress import note
 
+    choose(device, outranks=True)
     current = Current(locator(*model or ()))
     limits = Limits(
         max_megabytes or Limits.megabytes, max_seconds or Limits.seconds, max_requests or Limits.requests

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from timbrel.support.device import device
+
 # Compiling takes up to 20 s and saves a GPU a few milliseconds a step at most.
 STEPS_THAT_REPAY_COMPILING = 5000
 # Below this many first-layer weights in a network, the casts cost a CPU more than bfloat16 saves.
@@ -16,10 +18,6 @@ WEIGHTS_THAT_REPAY_CASTS = 2**17
 STEPS_BEFORE_CAPTURE = 3
 # A larger stack would gain a CPU nothing, and its memory also holds the features.
 CPU_STACK_BYTES = 2**31
-
-
-def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def stack_memory() -> int:
@@ -30,7 +28,7 @@ def stack_memory() -> int:
 
 
 def resident(inputs: Tensor) -> Tensor:
-    """Training inputs on the device if they leave room for the stack; else batches travel one by one."""
+    """On the device if they leave room for the work on them; otherwise they stay where they are."""
     return inputs.to(device()) if inputs.nbytes < stack_memory() // 2 else inputs
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from timbrel.models.dense_hardware import device
+from timbrel.models.dense_hardware import resident
 
 NUISANCE_DIRECTIONS = 256
 SHRINKAGE = 2.0
@@ -28,14 +28,13 @@ class Whitening:
         centre = vectors.mean(0)
         residuals = normalize(vectors - centre)
         residuals -= group_means(residuals, speakers, int(speakers.max()) + 1)[0][speakers]
-        residuals = residuals.to(device())
+        residuals = resident(residuals)
         floor = (SHRINKAGE * residuals.square().sum() / residuals.shape[1]).clamp(min=1e-6)
         if min(residuals.shape) > 2 * NUISANCE_DIRECTIONS:
             # A randomised range finder: the leading directions for a few products, with no covariance.
             random = torch.Generator().manual_seed(seed)
-            sketch = (
-                torch.randn(NUISANCE_DIRECTIONS, len(residuals), generator=random).to(device()) @ residuals
-            )
+            draws = torch.randn(NUISANCE_DIRECTIONS, len(residuals), generator=random)
+            sketch = draws.to(residuals.device) @ residuals
             residuals = torch.linalg.qr(residuals @ sketch.T).Q.T @ residuals
         elif len(residuals) > residuals.shape[1]:
             residuals = torch.linalg.qr(residuals).R  # the same covariance in fewer rows

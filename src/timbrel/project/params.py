@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError, create_model, model_vali
 from ruamel.yaml import YAML, YAMLError
 
 from timbrel.features.own_code import allow_code
+from timbrel.support.device import Choice, choose
 from timbrel.support.errors import SettingsError
 from timbrel.support.settings import Settings, not_a_setting, reason_for
 from timbrel.tasks.catalogue import TASKS
@@ -32,6 +33,8 @@ class Params(Settings):
     """The first part of every experiment's and registered model's name."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Seeds new split assignments, the search and training."""
+    device: Choice = "auto"
+    """Where training and speech encoders run. `auto` takes a GPU that works. `TIMBREL_DEVICE` outranks it."""
     tasks: Tasks
 
 
@@ -57,6 +60,7 @@ def read_params(path: Path) -> Params:
     except ValidationError as error:
         raise SettingsError(f"{path.name}: " + "\n".join(map(_explain, error.errors()))) from None
     allow_code((name for _, task in params.tasks if task for name in task.front_ends()), path.parent)
+    choose(params.device)
     return params
 
 

@@ -1,7 +1,5 @@
 """What a run did, as plain data that can be sent to MLflow now, later or from another machine."""
 
-import platform
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,6 +10,7 @@ from typing import Any, Literal
 
 import psutil
 
+from timbrel.support.device import device, device_name
 from timbrel.support.errors import TimbrelError
 from timbrel.support.files import read_json, write_json
 from timbrel.support.schema import Record, plain
@@ -50,8 +49,9 @@ STORED_RUN = Record(
 @contextmanager
 def measured(record: RunRecord) -> Iterator[RunRecord]:
     """Add the block's time, device and peak memory to `record`."""
-    cuda = sys.modules["torch"].cuda if "torch" in sys.modules else None
-    gpu = cuda if cuda and cuda.is_available() else None
+    import torch
+
+    gpu = torch.cuda if device().type == "cuda" else None
     if gpu:
         gpu.reset_peak_memory_stats()
     process, finished = psutil.Process(), Event()
@@ -71,7 +71,7 @@ def measured(record: RunRecord) -> Iterator[RunRecord]:
         finished.set()
         record.ended = time.time()
         record.metrics |= {"seconds": record.ended - record.started, "peak_memory_mb": peak / MEGABYTE}
-        record.tags["device"] = gpu.get_device_name() if gpu else f"CPU ({platform.machine()})"
+        record.tags["device"] = device_name()
         if gpu:
             record.metrics["peak_gpu_memory_mb"] = gpu.max_memory_allocated() / MEGABYTE
 
