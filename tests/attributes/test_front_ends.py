@@ -1,4 +1,6 @@
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import opensmile
@@ -8,6 +10,7 @@ import torch
 from timbrel.audio.samples import MIN_SECONDS, SAMPLE_RATE
 from timbrel.features.computing import compute
 from timbrel.features.encoder import Encoder
+from timbrel.features.smile import Smile
 from timbrel.features.view import View
 from timbrel.support.errors import MissingExtraError, SettingsError
 from timbrel.support.parallel import on_all_cores
@@ -34,6 +37,14 @@ def test_is13_is_the_papers_set_and_not_its_namesake():
     assert not np.array_equal(compute(View("is13"), voice()), compute(View("compare2016"), voice()))
 
 
+def test_opensmile_works_when_installed_under_any_folder(tmp_path, monkeypatch):
+    expected, folder = compute(View("is13"), voice()), tmp_path / "josé 语音"
+    shutil.copytree(Path(opensmile.__file__).parent / "core/config", folder)
+    monkeypatch.setattr(opensmile.config, "CONFIG_ROOT", str(folder))
+    np.testing.assert_array_equal((smile := Smile("IS13"))(voice()), expected)
+    assert smile._smile.config_path.startswith(str(folder))
+
+
 def test_a_full_scale_sample_does_not_wrap():
     loud = np.clip(5 * voice(), -1, 1)
     np.testing.assert_array_equal(
@@ -47,7 +58,7 @@ def test_threads_give_the_same_features():
     np.testing.assert_array_equal(threaded, [compute(View("is13"), clip) for clip in clips])
 
 
-def save_tiny(family, folder, seed=0):
+def save_tiny(family, folder, seed=0, **changes):
     """A random encoder of two layers, 16 wide, as a user's folder would hold a real one."""
     transformers = pytest.importorskip("transformers")
     sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
@@ -58,7 +69,9 @@ def save_tiny(family, folder, seed=0):
         sizes = {f"{side}_{name}": n for side in ("encoder", "decoder") for name, n in parts.items()}
         sizes, extractor = sizes | {"d_model": 16}, transformers.WhisperFeatureExtractor()
     torch.manual_seed(seed)
-    network = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(family, **sizes)).eval()
+    network = transformers.AutoModel.from_config(
+        transformers.AutoConfig.for_model(family, **sizes, **changes)
+    ).eval()
     weights = {name: value for name, value in network.state_dict().items() if name != "masked_spec_embed"}
     network.save_pretrained(folder, state_dict=weights)
     extractor.save_pretrained(folder)

@@ -77,10 +77,11 @@ def test_what_a_resampler_leaves_above_a_telephones_band_is_not_heard(corpora, w
 def test_a_hub_name_takes_the_repositorys_one_onnx_file_with_wespeakers_window(
     weights, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda name, allow_patterns: tmp_path)
+    (snapshot := tmp_path / "snapshots/commit").mkdir(parents=True)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda name, **options: snapshot)
     with pytest.raises(SettingsError, match="holds 0 ONNX files"):
         SpeakerEncoder("someone/encoder")
-    (tmp_path / "voxceleb_resnet34_LM.onnx").symlink_to(weights)
+    (snapshot / "voxceleb_resnet34_LM.onnx").symlink_to(weights)
     assert SpeakerEncoder("someone/encoder").describe()["window"] == "hamming"
 
 

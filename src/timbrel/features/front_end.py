@@ -15,6 +15,13 @@ class FrontEnd(ABC):
     uses_all_cores = False
     """Whether one call already fills the machine, so that clips are best taken one at a time."""
 
+    clips_in_flight = 1
+    """Where it `uses_all_cores`, how many threads should call it at once, so that it can batch them."""
+
+    def for_speech(self) -> "FrontEnd":
+        """Itself for prepared speech, where it may round more. Released models read unprepared audio."""
+        return self
+
     @abstractmethod
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         """Floats, `[frames, dimensions]`; one row if its entry in the catalogue says `vector`."""

@@ -1,5 +1,6 @@
 """openSMILE's functionals: one vector of statistics for each clip."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,10 @@ from timbrel.support.fingerprint import library_version
 
 # It answers NaN for less than 60 ms.
 FEWEST_SAMPLES = SAMPLE_RATE // 10
+
+# The wrapper hands the paths of its own files to the C library as `bytes(path, "ascii")`, which fails
+# where it is installed under a folder such as /home/josé. The library itself opens any path.
+opensmile.core.lib.bytes = lambda text, encoding: os.fsencode(text)
 
 
 class Smile(FrontEnd):

@@ -1,6 +1,7 @@
 """Pretrained speaker encoders in ONNX that read Kaldi filter banks, as WeSpeaker's and 3D-Speaker's do."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from timbrel.audio.samples import SAMPLE_RATE
 from timbrel.features import carried
 from timbrel.features.catalogue import SPEAKER_ENCODER
 from timbrel.features.front_end import FrontEnd
+from timbrel.features.pinning import at_its_revision, revision_of
 from timbrel.support.errors import MissingExtraError, SettingsError, Wording
 from timbrel.support.files import hash_file
 from timbrel.support.fingerprint import library_version
@@ -26,7 +28,7 @@ WINDOWS = ("povey", "hamming")
 
 
 class SpeakerEncoder(FrontEnd):
-    """`model` is a file or a Hugging Face name, with `#povey` or `#hamming` after it to choose the window."""
+    """`model` is a file or a Hugging Face `name[@revision]`. A final `#povey` or `#hamming` is the window."""
 
     def __init__(self, model: str) -> None:
         name, _, window = model.partition("#")
@@ -34,7 +36,8 @@ class SpeakerEncoder(FrontEnd):
         if window not in ("", *WINDOWS):
             raise SettingsError(f"The speaker encoder {model} names no window. Use #povey or #hamming.")
         is_file = name.lower().endswith(".onnx")
-        self._path = path = _local(carried.location(name)) if is_file else _from_hub(name)
+        self._path = path = _local(carried.location(name)) if is_file else at_its_revision(name, _from_hub)
+        self._pin = {} if is_file else {"revision": revision_of(path)}
         try:
             self._session = open_session(str(path))
         except Exception as error:  # ONNX Runtime's errors have no common root
@@ -67,7 +70,7 @@ class SpeakerEncoder(FrontEnd):
         return embedding / np.linalg.norm(embedding).clip(min=1e-12)
 
     def describe(self) -> dict[str, Any]:
-        return {
+        return self._pin | {
             "weights": self._weights,
             "window": self._options.frame_opts.window_type,
             "kaldi-native-fbank": library_version("kaldi-native-fbank"),
@@ -87,7 +90,7 @@ def _local(name: str) -> Path:
     raise SettingsError(f"The speaker encoder {name} is not in {Path.cwd()} or above it. Put it there.")
 
 
-def _from_hub(name: str) -> Path:
+def _from_hub(name: str, revision: str | None) -> Path:
     if name.count("/") != 1:
         raise SettingsError(
             f'There is no speaker encoder "{name}". Name an .onnx file, or a Hugging Face model such as '
@@ -97,8 +100,19 @@ def _from_hub(name: str) -> Path:
         import huggingface_hub
     except ImportError as error:
         raise MissingExtraError(f"The speaker encoder {name}", "encoders") from error
+
+    def networks(offline: bool) -> list[Path]:
+        folder = huggingface_hub.snapshot_download(
+            name, revision=revision, allow_patterns="*.onnx", local_files_only=offline
+        )
+        return sorted(Path(folder).rglob("*.onnx"))
+
+    # What this machine has comes first, so that a name does not move between two stages of a run.
+    files = []
+    with suppress(OSError, ValueError):
+        files = networks(offline=True)
     try:
-        files = sorted(Path(huggingface_hub.snapshot_download(name, allow_patterns="*.onnx")).rglob("*.onnx"))
+        files = files or networks(offline=False)
     except (OSError, ValueError) as error:
         raise SettingsError(
             f"The speaker encoder {name} could not be downloaded. Check its name and the network, or "
