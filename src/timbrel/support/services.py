@@ -15,13 +15,18 @@ def shared_uri() -> str | None:
     return os.environ.get(TRACKING_VARIABLE) or None
 
 
-def unavailable(service: str, variable: str, address: str, problem: str = "does not answer") -> ServiceError:
+def unavailable(
+    service: str, variable: str, address: str, problem: str = "does not answer", remedy: str = ""
+) -> ServiceError:
     # Only an address that is plainly scheme://[user:password@]host[:port][/path] shows its host.
     plain = re.fullmatch(r"[\w+]+://(?:[^@/?]*@)?([\w.-]+(?::\d+)?)(?:/[^@]*)?", address)
     where = f" at {plain[1]}" if plain else ""
-    return ServiceError(
-        f"{service}{where} ({variable}) {problem}. Finished work is kept; run the command again."
+    sentences = (
+        f"{service}{where} ({variable}) {problem}.",
+        remedy,
+        "Finished work is kept; run the command again.",
     )
+    return ServiceError(" ".join(filter(None, sentences)))
 
 
 def require_free_port(host: str, port: int) -> None:

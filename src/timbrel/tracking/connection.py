@@ -17,15 +17,7 @@ from timbrel.project.layout import Project
 from timbrel.support.errors import RegistryError
 from timbrel.support.files import atomic, hash_file, sqlite_url
 from timbrel.support.services import TRACKING_VARIABLE, shared_uri, unavailable
-
-PROBLEMS = {
-    "INTERNAL_ERROR": "does not answer, or cannot reach its database",
-    "TEMPORARILY_UNAVAILABLE": "cannot reach its database",
-    "ENDPOINT_NOT_FOUND": "is not an MLflow server",
-    "UNAUTHENTICATED": "refuses the login",
-    "CUSTOMER_UNAUTHORIZED": "refuses the login",
-    "PERMISSION_DENIED": "refuses this user",
-}
+from timbrel.tracking.failures import diagnosis
 
 
 def tracking_uri(project: Project) -> str:
@@ -101,17 +93,13 @@ def unless_it_exists() -> Iterator[None]:
 
 @contextmanager
 def explained() -> Iterator[None]:
-    from mlflow.exceptions import MlflowException
-    from sqlalchemy.exc import OperationalError
-
+    """Around any use of the store or its artifacts."""
     try:
         yield
-    except (MlflowException, OperationalError) as error:
-        # MLflow gives a refused connection and a server's failure the same code.
-        code, uri = getattr(error, "error_code", "INTERNAL_ERROR"), shared_uri()
-        if not uri or code not in PROBLEMS:
+    except Exception as error:  # MLflow lets the errors of requests, SQLAlchemy and boto3 through
+        if not (uri := shared_uri()) or not (found := diagnosis(error)):
             raise
-        raise unavailable("The MLflow server", TRACKING_VARIABLE, uri, PROBLEMS[code]) from None
+        raise unavailable("The MLflow server", TRACKING_VARIABLE, uri, *found) from None
 
 
 def _client(uri: str) -> Any:
