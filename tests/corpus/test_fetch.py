@@ -1,19 +1,23 @@
 """`timbrel fetch` against a loopback server. No test reaches a publisher."""
 
 import hashlib
+import importlib.metadata
 import io
 import shutil
 import subprocess
 import sys
 import threading
+import time
 import zipfile
 from dataclasses import replace
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from timbrel.corpus import download
 from timbrel.corpus import fetch as fetching
 from timbrel.corpus.sources import SOURCES
 from timbrel.support.errors import CorpusError, SettingsError
@@ -26,6 +30,13 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         name, server = self.path[1:], self.server
         server.asked.append(name)
+        server.agents.add(self.headers["User-Agent"])
+        if server.limits:
+            status, headers = server.limits.pop(0)
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            return self.end_headers()
         body = server.files.get(name, b"")
         self.send_response(200 if body else 404)
         self.send_header("Content-Length", str(len(body)))
@@ -40,9 +51,10 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     """Serves `.files`. Every source points here, whatever a test does."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(fetching, "RETRIES", 0)
+    monkeypatch.setattr(download, "RETRIES", 0)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.asked, server.cut_off = {}, [], set()
+        server.agents, server.limits = set(), []
         server.url = f"http://127.0.0.1:{server.server_port}"
         for name, source in SOURCES.items():
             monkeypatch.setitem(SOURCES, name, fetching.mirrored(source, server.url))
@@ -178,7 +190,7 @@ def test_a_users_files_are_never_overwritten(server, run):
 
 
 def test_a_transfer_that_breaks_off_is_tried_again(server, run, monkeypatch):
-    monkeypatch.setattr(fetching, "RETRIES", 1)
+    monkeypatch.setattr(download, "RETRIES", 1)
     monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda _: server.cut_off.clear()))
     publish(server, "emodb", CLIPS)
     server.cut_off = {"emodb.zip"}
@@ -189,7 +201,7 @@ def test_a_transfer_that_breaks_off_is_tried_again(server, run, monkeypatch):
 
 def test_an_endless_download_is_stopped(server, run, monkeypatch):
     server.files["emodb.zip"] = bytes(2**20)
-    monkeypatch.setattr(fetching, "MAX_BYTES", 2**17)
+    monkeypatch.setattr(download, "MAX_BYTES", 2**17)
     with pytest.raises(CorpusError, match="is over"):
         run("fetch", "emodb")
 
@@ -199,3 +211,33 @@ def test_an_unknown_name_or_a_dead_address(run):
         run("fetch", "iemocap")
     with pytest.raises(CorpusError, match="404"):
         run("fetch", "ravdess")
+
+
+def test_it_names_itself_and_waits_out_a_rate_limit(server, run, monkeypatch):
+    waits = []
+    monkeypatch.setattr(download, "Event", lambda: SimpleNamespace(wait=waits.append))
+    publish(server, "emodb", CLIPS)
+    server.limits = [(429, {"Retry-After": "3600"})]
+    with pytest.raises(CorpusError, match="limits the rate of downloads for over 15 minutes"):
+        run("fetch", "emodb")
+    soon = formatdate(time.time() + 100, usegmt=True)
+    server.limits = [(429, {}), (429, {"Retry-After": "7"}), (503, {"Retry-After": soon})]
+    assert "Waiting 60 s" in run("fetch", "emodb").output
+    assert waits == [60, 7, pytest.approx(90, abs=10)]
+    assert len(tree("data")) == 2
+    assert server.agents == {f"timbrel/{importlib.metadata.version('timbrel')}"}
+
+
+def test_an_interruption_does_not_sit_out_a_rate_limit(server, monkeypatch):
+    def track(results, *_):
+        while len(server.asked) < 2:
+            time.sleep(0.01)
+        raise CorpusError("stopped")
+
+    monkeypatch.setattr(fetching, "track", track)
+    (work := Path("work")).mkdir()
+    (work / "SentenceFilenames.csv").write_text("1001_DFA_ANG_XX 1040_ITH_SAD_XX")
+    server.limits, started = [(429, {"Retry-After": "100"})] * 2, time.monotonic()
+    with pytest.raises(CorpusError, match="stopped"):
+        fetching._download_clips(SOURCES["cremad"], work, work / "files")
+    assert time.monotonic() - started < 50

@@ -4,23 +4,21 @@ Files wait in a staging folder until all are there and checked, so half a corpus
 """
 
 import filecmp
-import logging
 import re
 import shutil
 import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from threading import Event
 from urllib.parse import urlsplit
 
-import pooch
-import requests
 from filelock import FileLock
 from ruamel.yaml import YAML
 
+from timbrel.corpus.download import MAX_BYTES, download
 from timbrel.corpus.manifest import some
 from timbrel.corpus.recipes import cremad
 from timbrel.corpus.sources import Source
@@ -29,9 +27,6 @@ from timbrel.support.files import atomic, hash_file, hash_json
 from timbrel.support.progress import note, track
 
 CONNECTIONS = 4
-RETRIES = 3
-TIMEOUT_SECONDS = 60
-MAX_BYTES = 2**32  # downloaded or unpacked; the largest corpus is a seventh of this
 
 
 def mirrored(source: Source, mirror: str) -> Source:
@@ -78,7 +73,7 @@ def _own_files(source: Source, folder: Path) -> list[Path]:
 
 def _download_archive(source: Source, work: Path, staged: Path) -> None:
     archive = work / _name(source.url)
-    _download(source.url, archive, source.md5)
+    download(source.url, archive, source.md5)
     try:
         _unpack(source, archive, staged)
     except zipfile.BadZipFile as error:
@@ -114,54 +109,21 @@ def _destination(source: Source, name: str) -> str:
 
 def _download_clips(source: Source, work: Path, staged: Path) -> None:
     with ThreadPoolExecutor(CONNECTIONS) as pool:
-        _download(source.url, index := work / _name(source.url))
+        download(source.url, index := work / _name(source.url))
         names = [match[0] for match in re.finditer(cremad.NAME, index.read_text("ascii", "replace"))]
         if not names:
             index.unlink()
             raise CorpusError(f"{source.url} names no clips. Try again, or use `--mirror`.")
 
-        def download(name: str) -> None:
+        def download_clip(name: str) -> None:
             file = f"{cremad.RESPELT.get(name, name)}.wav"
-            _download(f"{source.clips_url}/{file}", staged / _destination(source, file))
+            download(f"{source.clips_url}/{file}", staged / _destination(source, file), stopped=stopped)
 
-        list(track(pool.map(download, names), "downloading", len(names)))
-
-
-def _download(url: str, path: Path, md5: str = "") -> None:
-    """Unless `path` is there already. Pooch tries again when a transfer fails or has another hash."""
-    registry = {path.name: f"md5:{md5}" if md5 else None}
-    store = pooch.create(path.parent, "", registry=registry, urls={path.name: url}, retry_if_failed=RETRIES)
-    pooch.get_logger().setLevel(logging.ERROR)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with closing(_Progress(path.name)) as bar:
-            store.fetch(path.name, downloader=pooch.HTTPDownloader(bar, 2**16, timeout=TIMEOUT_SECONDS))
-    except requests.RequestException as error:
-        raise CorpusError(
-            f"{url} could not be downloaded ({error}). Run the command again, or use `--mirror`; "
-            "finished files are kept."
-        ) from error
-    except ValueError as error:
-        raise CorpusError(
-            f"{url} is not the published archive: its MD5 is not {md5}. Try again, or use `--mirror`."
-        ) from error
-
-
-class _Progress:
-    """The bar that Pooch drives, which also stops a download that would fill the disk."""
-
-    def __init__(self, name: str) -> None:
-        self.name, self.total, self.bar = name, 0, track(None, name, unit="B")
-        self.bar.unit_scale = True
-        self.reset, self.close = self.bar.reset, self.bar.close
-
-    def update(self, size: int) -> None:
-        if self.bar.n > MAX_BYTES:
-            raise CorpusError(
-                f"{self.name} is over {MAX_BYTES >> 30} GiB. Use `--mirror` with another server."
-            )
-        self.bar.total = self.total or None
-        self.bar.update(size)
+        stopped = Event()
+        try:
+            list(track(pool.map(download_clip, names), "downloading", len(names)))
+        finally:
+            stopped.set()  # so that Ctrl-C need not sit out a rate limit
 
 
 def _install(files: list[Path], staged: Path, target: Path) -> None:
