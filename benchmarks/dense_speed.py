@@ -38,13 +38,17 @@ RECIPE = Schedule(epochs=20, batch_size=256, learning_rate=1e-3, max_norm=4)
 GENERATED_CLIPS = (11_750, 6069)
 
 
+def on_gpu() -> bool:
+    return hardware.device().type == "cuda"
+
+
 def one_network(
     design: Design, schedule: Schedule, inputs: np.ndarray, ratings: np.ndarray, seed: int
 ) -> nn.Module:
     """A plain loop on a CPU. On a GPU it is tuned, with bfloat16, fused Adam and a CUDA graph."""
     torch.manual_seed(seed)
     device = hardware.device()
-    tuned = device.type == "cuda"
+    tuned = on_gpu()
     linears = [nn.Linear(incoming, units) for units, incoming in design.layer_shapes()]
     layers = [nn.BatchNorm1d(design.inputs, affine=False), nn.Dropout(design.input_dropout), linears[0]]
     for linear in linears[1:]:
@@ -101,7 +105,7 @@ def race(
     seconds, quality = [], []
     for trainer in (stacked, one_by_one):
         # The first run pays for imports and, on a GPU, for compiling, which only a run this long starts.
-        trainer(schedule if trainer is stacked and torch.cuda.is_available() else replace(schedule, epochs=1))
+        trainer(schedule if trainer is stacked and on_gpu() else replace(schedule, epochs=1))
         started = clock()
         predictions = trainer(schedule)
         seconds.append(clock() - started)
@@ -138,7 +142,7 @@ def measure(corpora: Path, clock: Callable = time.perf_counter) -> list[dict]:
         TrimmedScaler.fit(values[~is_test], "zero")(values),
         (ratings - ratings.mean(0)) / ratings.std(0),
     )
-    peer = "A tuned PyTorch loop" if torch.cuda.is_available() else "A plain PyTorch loop"
+    peer = "A tuned PyTorch loop" if on_gpu() else "A plain PyTorch loop"
     work = (
         f"Dense training on {hardware.device().type}, 2 x 256, 3 attributes x 4 seeds, {RECIPE.epochs} epochs"
     )
@@ -200,11 +204,12 @@ def measure_gpu(
     clips: tuple[int, int] = GENERATED_CLIPS,
     epochs: int = 200,
     race_widths: tuple[int, ...] = (256, 1024),
+    experiment: bool = True,
     **grid_changes: object,
 ) -> list[dict]:
     data = generated(*clips)
     # The experiment goes first, so that it does its own compiling.
-    rows = [first_experiment(*data, epochs=epochs, **grid_changes)]
+    rows = [first_experiment(*data, epochs=epochs, **grid_changes)] if experiment else []
     few_test_clips = [values[: clips[0] + 256] for values in data]  # the peer predicts on the CPU
     for width in race_widths:
         result = race(replace(DESIGN, width=width), replace(RECIPE, epochs=epochs), *few_test_clips)
@@ -218,12 +223,17 @@ def main() -> None:
     choice = parser.add_mutually_exclusive_group(required=True)
     choice.add_argument("corpora", type=Path, nargs="?", help="a folder that holds emotale")
     choice.add_argument("--gpu", action="store_true")
+    parser.add_argument(
+        "--bare", action="store_true", help="leave out the experiment, which needs all of Timbrel"
+    )
     parser.add_argument("--cpu-time", action="store_true", help="count CPU seconds, for a busy machine")
     arguments = parser.parse_args()
-    if arguments.gpu and not torch.cuda.is_available():
-        parser.error("PyTorch sees no GPU here.")
+    if arguments.gpu and not on_gpu():
+        parser.error("There is no GPU that PyTorch can use here.")
     clock = time.process_time if arguments.cpu_time else time.perf_counter
-    for row in measure_gpu() if arguments.gpu else measure(arguments.corpora, clock):
+    for row in (
+        measure_gpu(experiment=not arguments.bare) if arguments.gpu else measure(arguments.corpora, clock)
+    ):
         print(row)
 
 

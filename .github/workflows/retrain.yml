@@ -29,7 +29,8 @@ jobs:
   # Pull requests and other branches get a verdict. They move no alias and push nothing.
   report:
     if: github.ref_name != (github.event.repository.default_branch || github.ref_name)
-    # GitHub gives a fork no secrets, and its code stays off your own runners.
+    # A fork gets no secrets. It can edit this line, so only the repository's settings keep it off your own
+    # runners: see Timbrel's docs/ci.md.
     runs-on: ${{ github.event.pull_request.head.repo.fork && 'ubuntu-latest' || vars.TIMBREL_RUNNER || 'ubuntu-latest' }}
     permissions:
       contents: read
@@ -44,7 +45,12 @@ jobs:
           cache: pip
       - &install
         name: Install
-        run: pip install --requirement requirements.txt
+        # PyPI's PyTorch brings gigabytes of CUDA, for which a hosted runner has little room and no use.
+        run: |
+          if [ "$RUNNER_ENVIRONMENT" = github-hosted ] && ! command -v nvidia-smi; then
+            export PIP_FIND_LINKS=https://download.pytorch.org/whl/cpu/torch/
+          fi
+          pip install --requirement requirements.txt
       - name: Retrain
         run: TIMBREL_PROMOTE=false timbrel retrain --summary "$GITHUB_STEP_SUMMARY"
         env: &services

@@ -56,7 +56,7 @@ def test_a_wheel_and_a_git_address_each_give_a_working_project(source, tmp_path)
 def test_make_repro_works_in_a_zip_and_names_a_python_that_is_too_old(source, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys\nsys.version_info = (3, 9, 0)\n")
     old = Workspace(source.root, PYTHONPATH=str(tmp_path))
-    assert "needs Python 3.11 or newer, not 3.9" in old.run("make", "repro", ok=False).errors
+    assert "needs Python 3.11 to 3.14, not 3.9" in old.run("make", "repro", ok=False).errors
 
     assert source.run("make", "repro").out.count("promoted to champion") == 5
     again = source.run("make", "repro")
