@@ -8,7 +8,15 @@ import pandas as pd
 
 from timbrel.report.tables import markdown
 
-MODULES = ("dense_speed", "gmm_speed", "extraction_speed", "pipeline_speed")
+MODULES = (
+    "dense_speed",
+    "gmm_speed",
+    "extraction_speed",
+    "encoder_speed",
+    "busy_search",
+    "release_speed",
+    "pipeline_speed",
+)
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from threading import Event
+from threading import Barrier, Event
 
 import numpy as np
 import pytest
@@ -15,7 +15,7 @@ from timbrel.features import pinning
 from timbrel.features.catalogue import front_end
 from timbrel.features.computing import compute
 from timbrel.features.encoder import Encoder
-from timbrel.features.extraction import Extractor
+from timbrel.features.extraction import Extractor, spreader
 from timbrel.features.gathering import Gatherer
 from timbrel.features.view import View
 from timbrel.models import dense_hardware
@@ -222,3 +222,10 @@ def test_published_weights_have_the_hash_that_released_models_hold():
     """A release of transformers that named or ordered them otherwise would have those models refused."""
     pytest.importorskip("transformers")
     assert pinning.describe("openai/whisper-tiny")["weights"] == "98278076967a0bb04dff531d6e78f69d"
+
+
+def test_extraction_keeps_as_many_clips_in_flight_as_an_encoder_wants(tmp_path):
+    save_tiny("whisper", name := str(tmp_path))
+    assert spreader([View(name)], 5) is map
+    front_end(name).clips_in_flight, together = 5, Barrier(5, timeout=60)
+    assert sorted(spreader([View(name)], 5)(lambda _: together.wait(), range(5))) == list(range(5))

@@ -5,11 +5,12 @@ import timbrel
 from timbrel.audio import decoding
 from timbrel.corpus.demo import generate
 from timbrel.features.computing import compute
+from timbrel.features.pinning import describe
 from timbrel.features.view import View
 from timbrel.models.dense import Design, Networks, initial_weights
 from timbrel.models.functionals import TrimmedScaler
 from timbrel.tasks.attributes.model import AttributeModel, RatingScale
-from timbrel.tasks.bundle import About, Bundle, describe
+from timbrel.tasks.bundle import About, Bundle
 from timbrel.tasks.emotion.model import EmotionModel
 
 

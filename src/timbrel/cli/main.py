@@ -22,6 +22,7 @@ from timbrel.cli import (
 )
 from timbrel.support.dependencies import remedy_for_export
 from timbrel.support.errors import TimbrelError
+from timbrel.support.parallel import respect_cpu_limit
 
 COLLECTION_THRESHOLDS = (50_000, 20, 20)
 
@@ -65,6 +66,7 @@ def main() -> None:
     # A third of the time to import the big libraries and exit is the collector walking their objects.
     gc.set_threshold(*COLLECTION_THRESHOLDS)
     atexit.register(gc.freeze)
+    respect_cpu_limit()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a speaker's name
     try:

@@ -102,7 +102,7 @@ def compute_recording(sources: SourcesOf, recording: Recording) -> dict[str, np.
 
 
 def _of_speech(view: View, speech: Speech) -> np.ndarray:
-    extract = front_end(view.front_end)
+    extract = front_end(view.front_end).for_speech()
     gain = (LEVEL / speech.rms).astype(np.float32) if view.preparation == "speech" else np.float32(1)
     if entry(view.front_end).output == "frames":
         return extract(speech.joined() * gain)

@@ -19,7 +19,7 @@ from timbrel.features.view import PROFILE, Condition, View
 from timbrel.support.errors import CorpusError
 from timbrel.support.files import hash_file, hash_json
 from timbrel.support.fingerprint import fingerprint, library_version
-from timbrel.support.parallel import in_processes, on_all_cores, on_workers, repays_processes
+from timbrel.support.parallel import in_processes, on_all_cores, on_threads, on_workers, repays_processes
 from timbrel.support.progress import note, track
 
 
@@ -116,8 +116,8 @@ def fills_the_machine(view: View) -> bool:
 
 def spreader(views: Collection[View], clips: int) -> Callable[..., Iterator[Any]]:
     """The fastest `map` for the features of so many clips."""
-    if any(map(fills_the_machine, views)):
-        return map
+    if wanted := [front_end(view.front_end).clips_in_flight for view in views if fills_the_machine(view)]:
+        return partial(on_threads, min(wanted)) if min(wanted) > 1 else map
     # Any other front end has weights or permissions in this process, and spends its time in a library.
     built_in = all(view.front_end in (*FRONT_ENDS, PROFILE.front_end) for view in views)
     return in_processes if built_in and repays_processes(clips) else on_all_cores

@@ -50,9 +50,13 @@ def reuse_freed_memory() -> None:
 
 def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Results in order, from threads. They start at once, and suit work in long calls that free the GIL."""
+    return on_threads(core_count(), work, items)
+
+
+def on_threads(count: int, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     reuse_freed_memory()
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(core_count()) as pool:
-        yield from _in_order((pool.submit(work, item) for item in items), core_count())
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(count) as pool:
+        yield from _in_order((pool.submit(work, item) for item in items), count)
 
 
 def in_processes(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -93,14 +97,14 @@ def on_workers(
 ) -> Iterator[Result]:
     """Results in order, from the cluster if there is one. `work` and the items must be picklable.
 
-    `here` spreads the work where there is none. With `map`, each piece takes a GPU or a whole machine, and
-    otherwise one core.
+    `here` spreads the work where there is none. Work for all cores or for processes takes one core a piece
+    there, and any other a GPU or a whole machine.
     """
     if not os.environ.get("RAY_ADDRESS"):
         return here(work, items)
     from timbrel.support import cluster
 
-    small = here is not map
+    small = here in (on_all_cores, in_processes)
     return _in_order(cluster.submit(work, items, small), cluster.capacity(small))
 
 

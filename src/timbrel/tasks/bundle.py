@@ -1,7 +1,6 @@
 """A model on disk: `bundle.json` describes it and `arrays.npz` holds its numbers. Nothing is pickled."""
 
 import io
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,11 +12,10 @@ import pandas as pd
 
 from timbrel.audio.profile import Profile
 from timbrel.corpus.manifest import CorpusInfo, is_labelled
-from timbrel.features.catalogue import front_end
 from timbrel.features.extraction import clip_hashes
+from timbrel.features.pinning import require_as_trained
 from timbrel.support.errors import BundleError
 from timbrel.support.files import hash_bytes, hash_json, read_json, write_json
-from timbrel.support.progress import note
 from timbrel.support.schema import Record, plain
 from timbrel.tasks.amendments import AMENDED_WITH
 from timbrel.tasks.catalogue import get_task
@@ -91,8 +89,7 @@ class Bundle(Generic[TaskModel]):
             np.load(io.BytesIO(packed), allow_pickle=False),
         )
         for name, trained_with in about.front_ends.items():
-            if (installed := describe(name)) != trained_with:
-                note(f"The {about.target} model was trained on {trained_with}; here {name} is {installed}.")
+            require_as_trained(name, trained_with, about.target)
         model = get_task(about.task).restore(description["model"], _under("model/", arrays))
         return cls(model, about, _under("trained_on/", arrays))
 
@@ -153,10 +150,6 @@ def stored_hash(folder: Path) -> str:
 def model_hash(model: Model) -> str:
     config, weights = model.state()
     return _hash(config, _pack(weights))
-
-
-def describe(name: str) -> dict[str, Any]:
-    return json.loads(json.dumps(front_end(name).describe()))
 
 
 def training_record(task: Task[Any, Any], clips: pd.DataFrame, target: str) -> dict[str, np.ndarray]:

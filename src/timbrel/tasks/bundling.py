@@ -8,8 +8,9 @@ from timbrel.corpus.manifest import CorpusInfo, data_hash
 from timbrel.corpus.selection import merges
 from timbrel.corpus.settings import DataSettings
 from timbrel.features.catalogue import front_end
+from timbrel.features.pinning import describe
 from timbrel.features.view import PROFILE
-from timbrel.tasks.bundle import About, Bundle, describe, model_hash, training_record
+from timbrel.tasks.bundle import About, Bundle, model_hash, training_record
 from timbrel.tasks.contract import Model, Task
 from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.settings import ModelSettings
