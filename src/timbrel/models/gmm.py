@@ -94,17 +94,19 @@ def fit_scaled(
 
 
 def statistics(background: Mixtures, frames: Tensor, weights: Tensor | None = None) -> Tensor:
-    """`[K, columns + 1]`: under one model, each component's sum of frames and, last, its count of them.
+    """`[..., K, columns + 1]`: under one model, each component's sum of frames and, last, its count of them.
 
-    Frames may be wider than the model: its D leading columns assign a frame, and all are summed.
+    Frames are `[..., T, columns]`, and may be wider than the model: its D leading columns assign a frame, and
+    all are summed. `weights` is `[..., T]`.
     """
     coefficients, dimensions = background.coefficients[0], background.means.shape[-1]
-    sums = frames.new_zeros(len(coefficients), frames.shape[1] + 1)
-    for block in _blocks(frames, max(coefficients.shape)):
-        shares = _posteriors(coefficients @ expand(frames[block, :dimensions]).T)
+    *batch, length, columns = frames.shape
+    sums = frames.new_zeros(*batch, len(coefficients), columns + 1)
+    for block in _blocks(length, math.prod(batch) * max(coefficients.shape), frames.device):
+        shares = _posteriors(coefficients @ expand(frames[..., block, :dimensions]).mT)
         if weights is not None:
-            shares *= weights[block]
-        sums += torch.cat([shares @ frames[block], shares.sum(1, keepdim=True)], 1)
+            shares *= weights[..., None, block]
+        sums += torch.cat([shares @ frames[..., block, :], shares.sum(-1, keepdim=True)], -1)
     return sums
 
 
@@ -119,7 +121,7 @@ def segment_log_likelihoods(models: Mixtures, frames: Tensor, starts: Tensor, le
     coefficients = models.coefficients
     sums = frames.new_zeros(len(coefficients), len(starts))
     times = torch.arange(len(frames), device=frames.device)[:, None]
-    for block in _blocks(frames, models.weights.numel()):
+    for block in _blocks(len(frames), models.weights.numel(), frames.device):
         joint = (coefficients.flatten(0, 1) @ expand(frames[block]).T).unflatten(0, models.weights.shape)
         peak = joint.amax(1, keepdim=True)
         per_frame = joint.sub_(peak).clamp_(min=LOWEST_LOG_SHARE).exp_().sum(1).log_().add_(peak[:, 0])
@@ -134,9 +136,9 @@ def _posteriors(joint: Tensor) -> Tensor:
     return shares.mul_(shares.sum(-2, keepdim=True).reciprocal_())
 
 
-def _blocks(frames: Tensor, values_per_frame: int) -> Iterator[slice]:
-    size = max(BLOCK_VALUES.get(frames.device.type, BLOCK_VALUES["cpu"]) // values_per_frame, 64)
-    return (slice(first, first + size) for first in range(0, len(frames), size))
+def _blocks(frames: int, values_per_frame: int, place: torch.device) -> Iterator[slice]:
+    size = max(BLOCK_VALUES.get(place.type, BLOCK_VALUES["cpu"]) // values_per_frame, 64)
+    return (slice(first, first + size) for first in range(0, frames, size))
 
 
 def _tiled(groups: Sequence[Tensor], mixtures: int) -> Iterator[tuple[Tensor, list[int], Tensor]]:

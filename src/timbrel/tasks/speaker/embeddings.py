@@ -19,6 +19,7 @@ from timbrel.tasks.speaker.training_set import Clips, TrainingSet, Utterances
 
 BACKGROUND_FRAMES = 64_000
 PIECE_FRAMES = 250
+FRAMES_PER_BATCH = 2048
 HALF = torch.finfo(torch.float16).max
 
 Rows = np.ndarray | slice
@@ -42,17 +43,16 @@ class BaumWelchStatistics:
         quality = np.empty((len(clips), spectra.QUALITY_MEASURES), np.float32)
         distinct = {background.stream for background in backgrounds}
 
-        def accumulate(row: int) -> None:
-            power = spectra.energies(clips.frames[row])
-            quality[row] = spectra.quality(power)
-            frames = {stream: stream.frames(power) for stream in distinct}
+        def accumulate(rows: np.ndarray) -> None:
+            powers = [spectra.energies(clips.frames[row]) for row in rows]
+            quality[rows] = [spectra.quality(power) for power in powers]
+            padded = {stream: stream.padded(powers) for stream in distinct}
             for own, background in zip(sums, backgrounds, strict=True):
-                own[row] = background.statistics(frames[background.stream]).clamp_(-HALF, HALF)
+                own[rows] = background.statistics(*padded[background.stream]).clamp_(-HALF, HALF).half()
 
-        if len(clips) == 1:
-            accumulate(0)
-        else:
-            list(track(on_all_cores(accumulate, range(len(clips))), "speaker statistics", len(clips)))
+        batches = _similar_lengths(clips.frames)
+        each = on_all_cores if len(batches) > 1 else map
+        list(track(each(accumulate, batches), "speaker statistics", len(batches), "batch"))
         return cls(backgrounds, sums, quality, [torch.tensor(values) for values in clips.encodings])
 
     def split(self, parts: int) -> list[Self]:
@@ -112,3 +112,11 @@ def fit_backgrounds(clips: Clips, mixtures: int, seed: int) -> list[Ubm]:
     count = np.searchsorted(np.cumsum([len(piece) for piece in pieces]), BACKGROUND_FRAMES) + 1
     sample = [spectra.energies(clip) for clip in pieces[:count]]
     return [Ubm.fit(stream, sample, seed + index) for index, stream in enumerate(streams(mixtures))]
+
+
+def _similar_lengths(clips: Clips) -> list[np.ndarray]:
+    """The clips' numbers in batches that need little padding. One short clip is too little for a call."""
+    lengths = np.array([len(clip) for clip in clips], int)
+    order = np.argsort(lengths, kind="stable")
+    edges = np.flatnonzero(np.diff(lengths[order].cumsum() // FRAMES_PER_BATCH)) + 1
+    return [batch for batch in np.split(order, edges) if len(batch)]

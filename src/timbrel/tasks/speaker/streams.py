@@ -7,7 +7,9 @@ from typing import Self
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from timbrel.audio import spectra
 from timbrel.audio.cepstra import cosine_basis, deltas
@@ -58,6 +60,18 @@ class Stream:
             np.hstack([static, deltas(static[:, : self.deltas])]) if self.deltas else static
         )
 
+    def padded(self, clips: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+        """Several clips' frames as `[clips, T, columns]`, and their weights, which are zero for padding."""
+        frames = [self.frames(power) for power in clips]
+        weights = [self._weights(each[:, 0].numpy()) for each in frames]
+        return pad_sequence(frames, batch_first=True), pad_sequence(weights, batch_first=True)
+
+    def _weights(self, levels: np.ndarray) -> Tensor:
+        weights = np.full(len(levels), min(1, MOST_FRAMES / len(levels)), np.float32)
+        if self.loud_frames:
+            weights *= expit(3 * (levels - levels.mean()) / max(levels.std(), 1e-6))
+        return torch.from_numpy(weights)
+
     @cached_property
     def _columns(self) -> slice:
         own = np.arange(len(spectra.CENTRES))[spectra.COLUMNS[self.resolution]]
@@ -97,13 +111,8 @@ class Ubm:
         variances = (squares - means**2).clamp(min=1e-6) + gmm.ADDED_VARIANCE * frames.var(0, correction=0)
         return cls(stream, mixtures, means, variances.sqrt())
 
-    def statistics(self, frames: Tensor) -> Tensor:
-        """`[K, columns + 1]`: the clip's summed offsets from each Gaussian, in deviations, and its count."""
-        weights = frames.new_ones(len(frames))
-        if self.stream.loud_frames:
-            level = frames[:, 0] - frames[:, 0].mean()
-            weights = torch.sigmoid(3 * level / level.square().mean().sqrt().clamp(min=1e-6))
-        weights *= min(1, MOST_FRAMES / len(frames))
+    def statistics(self, frames: Tensor, weights: Tensor) -> Tensor:
+        """`[clips, K, columns + 1]`: summed offsets from each Gaussian, in deviations, and their count."""
         return gmm.standardised(gmm.statistics(self.mixtures, frames, weights), self.means, self.deviations)
 
 
