@@ -6,10 +6,13 @@ import pandas as pd
 import pytest
 
 from timbrel.metrics.metric import ACCURACY, CCC
+from timbrel.registry.corrections import Outdated
 from timbrel.registry.gate import Trials, judge, weigh
 from timbrel.tasks.bundle import About, Bundle, training_record
 from timbrel.tasks.catalogue import task_of
+from timbrel.tasks.labels import labels_of
 from timbrel.tasks.settings import GateSettings
+from timbrel.tasks.speaker.task import SPEAKER
 from timbrel.tasks.trials import Answers
 
 EMOTIONS = ["angry", "happy", "neutral", "sad"]
@@ -153,6 +156,7 @@ def bundle(trained_on, noise, target="arousal", roster=()):
         SimpleNamespace(noise=noise, roster=roster),
         about,
         training_record(task_of(target), trained_on, target),
+        labels_of(trained_on, "corpus"),
     )
 
 
@@ -192,5 +196,62 @@ def test_another_scale_a_lost_speaker_or_synthetic_training_is_no_fair_compariso
     assert judged(better, champion, test).passed
     assert "different rating scales" in judged(rescaled, champion, test).reason
     assert "synthetic" in judged(synthetic, champion, test).reason
-    fewer, more = bundle(training, 0, "speaker", ["a"]), bundle(training, 0, "speaker", ["a", "b"])
+    fewer, more = bundle(training, 0, "speaker", ["A"]), bundle(training, 0, "speaker", ["a", "b"])
     assert "does not know 1 of the champion's speakers" in judged(fewer, more, test).reason
+
+
+def roster_trials(table, *answers):
+    """As the speaker task's gate has them."""
+    table = table.assign(sentence="", session=table["session"].astype(str) if "session" in table else "")
+    units = SPEAKER.resampling_units(table).to_numpy()
+    both = np.array(answers, object)[:, None]
+    return Trials(table["speaker"].to_numpy(), both, np.full(len(table), False), units, fixed_roster=True)
+
+
+@pytest.mark.parametrize("sessions", [0, 1, 4])
+@pytest.mark.parametrize("hosts_clips", [20, 180])
+def test_a_perfect_model_passes_however_much_the_host_talks(sessions, hosts_clips):
+    table = pd.concat([clips(1, hosts_clips), clips(5, 4, seed=1)], ignore_index=True)
+    table["session"] = table.index % sessions if sessions else ""
+    host = np.full(len(table), "s0-0")
+    for challenger, passes in ((table["speaker"], True), (host, False)):
+        result = weigh(roster_trials(table, challenger, host), ACCURACY, GateSettings(), True, set(), "")
+        assert result.passed == passes
+        assert result.figures.overall.high <= 1 - result.figures.overall.champion
+
+    deaf_to_the_host = table["speaker"].replace("s0-0", "s1-0")
+    trials = roster_trials(table, table["speaker"], deaf_to_the_host)
+    assert weigh(trials, ACCURACY, GateSettings(), False, set(), "").passed
+
+
+def equal_speaker_models_passing(speakers, sessions, pairs):
+    """Where there are sessions, each model has good and bad ones."""
+    table, random = clips(speakers, 12), np.random.default_rng(0)
+    table["session"] = table.index % sessions if sessions else ""
+    sitting = table.groupby(["speaker", "session"]).ngroup().to_numpy()
+    trials, passed = roster_trials(table, table["speaker"], table["speaker"]), 0
+    for _ in range(pairs):
+        errors = random.beta(1, 4, (2, sitting.max() + 1))[:, sitting] if sessions else 0.2
+        answers = np.where(random.random((2, len(table))) > errors, trials.truth, "someone else")
+        pair = replace(trials, answers=answers.astype(object)[:, None])
+        passed += weigh(pair, ACCURACY, GateSettings(), False, set(), "").passed
+    return passed / pairs
+
+
+@pytest.mark.parametrize(("speakers", "sessions"), [(4, 0), (4, 1), (10, 1), (5, 3)])
+def test_equal_speaker_models_pass_no_more_often_than_the_confidence_allows(speakers, sessions, monkeypatch):
+    monkeypatch.setattr("timbrel.metrics.bootstrap.RESAMPLES", 100)
+    assert 0 < equal_speaker_models_passing(speakers, sessions, 600) <= 0.05
+
+
+def test_an_outdated_champion_yields_to_an_equal_but_not_to_a_worse_or_useless_model():
+    table, random = clips(4), np.random.default_rng(0)
+    good, useless = names(random, table, 0.1), np.resize(table["speaker"].unique(), len(table))
+
+    def passes(challenger, champion):
+        trials = roster_trials(table, challenger, champion)
+        return weigh(trials, ACCURACY, GateSettings(), False, set(), "", Outdated("it is old", False)).passed
+
+    assert passes(good, good)
+    assert not passes(good.mask(table.index < 3, "someone else"), good)
+    assert not passes(useless, np.full(len(table), "a former name"))

@@ -1,13 +1,16 @@
 import math
 
 import pytest
+import torch
 
 from timbrel.search.study import run_search
 from timbrel.search.trial import Search
 from timbrel.support.errors import TrainingError
+from timbrel.support.records import RunRecord
 from timbrel.tasks.attributes.settings import AttributeSettings
 from timbrel.tasks.results import SCORE, TrialResult
 from timbrel.tasks.settings import Range, SearchSettings
+from timbrel.tracking.store import Store
 
 SPACE = {"depth": [1, 2, 3], "width": Range(low=8, high=512, log=True), "dropout": Range(low=0, high=0.9)}
 
@@ -89,3 +92,38 @@ def test_a_failing_trial_fails_alone_and_all_failing_give_the_reason(tmp_path, f
     with pytest.raises(TrainingError, match=r"All 2 trials failed.*(out of memory|diverged)"):
         search(tmp_path, 2, fragile, {"depth": [2]}, "other")
     assert search(tmp_path, 2, bowl, {"depth": [2]}, "other").best
+
+
+def test_a_passing_lack_of_memory_costs_no_trial(tmp_path):
+    def short_of_memory(times):
+        failures = iter(range(times))
+
+        def objective(settings, callback):
+            if settings == AttributeSettings() and next(failures, None) is not None:
+                raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB.")
+            return bowl(settings, callback)
+
+        return objective
+
+    assert tried(search(tmp_path / "once", 3, short_of_memory(1))) == tried(search(tmp_path / "never", 3))
+    assert search(tmp_path, 3, short_of_memory(2)).records[0].status == "FAILED"
+    assert tried(search(tmp_path, 3)) == tried(search(tmp_path / "never", 3))
+    assert search(tmp_path, 3, short_of_memory(2)).records[0].status == "FINISHED"
+
+
+def test_a_retry_after_every_trial_failed_is_published(untrained):
+    def broken(settings, callback):
+        raise TrainingError("it diverged")
+
+    def send(record):
+        Store(untrained.project).send([RunRecord("key", "experiment", "search"), record])
+
+    with pytest.raises(TrainingError):
+        search(untrained.project.state, 6, broken, finished=send)
+    outcome = search(untrained.project.state, 6, finished=send)
+    store = Store(untrained.project)
+    store.send(outcome.records)
+    for record in outcome.records:
+        run = store.client.get_run(store.run_id(record.key))
+        assert (run.info.status, run.data.params["dropout"]) == ("FINISHED", str(record.params["dropout"]))
+        assert "error" not in run.data.tags

@@ -133,4 +133,5 @@ def test_clips_drawn_before_their_channel_and_duration_were_read_stay(folder):
     folder.split_file.write_text("".join(lines))
     clips = folder.prepare("speaker", rows).clips
     assert clips["split"].tolist() == clips["start"].map(drawn).tolist()
-    assert folder.split_file.read_text() == "".join(lines)
+    assert folder.split_file.read_text().startswith("".join(lines))
+    assert folder.split_file.read_text().count(",clip:") == len(lines)

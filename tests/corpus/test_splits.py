@@ -221,9 +221,9 @@ def test_the_split_file_is_written_only_when_it_changes(folder):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("<<<<<<< HEAD", "row 2"),
+        ("<<<<<<< HEAD", "row 2.*keep the rows of both sides"),
         ("2,attributes,speaker:a,test", "newer Timbrel"),
-        ("1,attributes,speaker:a,test\n1,attributes,speaker:a,dev", "an earlier row in test"),
+        ("1,attributes,speaker:a,elsewhere", "Restore the file"),
     ],
 )
 def test_a_damaged_split_file_is_refused(folder, line, cause):

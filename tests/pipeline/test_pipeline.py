@@ -53,7 +53,10 @@ def test_mlflow_holds_the_search_its_trials_and_the_final_run(trained, task, sco
         assert {"depth", "width"} <= set(trial.data.params)
         assert len(client.get_metric_history(trial.info.run_id, "dev_score")) > 1
     assert final.data.metrics[score] == trained.metrics(task)[score]
-    assert [artifact.path for artifact in client.list_artifacts(final.info.run_id)] == ["index.html"]
+    kept = {
+        each.path for path in (None, "sources") for each in client.list_artifacts(final.info.run_id, path)
+    }
+    assert {"index.html", "labels.parquet", "sources/params.yaml", "sources/dvc.lock"} <= kept
 
 
 def test_a_second_run_trains_and_publishes_nothing(workspace):

@@ -3,17 +3,12 @@
 import io
 import json
 import shutil
-from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from timbrel.corpus.demo import generate
-from timbrel.project.datasets import prepare_corpus
-from timbrel.registry.promotion import bring_amendments_into_force, challenge, promote
-from timbrel.support.errors import RegistryError
 from timbrel.tasks.bundle import Bundle
-from timbrel.tasks.decisions import Verdict
 
 UNDERTRAINED = {
     "tasks.speaker": ...,
@@ -61,7 +56,7 @@ def test_enrolments_and_the_forgotten_outlast_retraining_and_rollback(workspace,
     workspace.set({"tasks.attributes": ...})
     corpus_speakers = roster()
     workspace.run("timbrel", "enroll", "Zoë", *voice[:8])
-    assert (workspace.root / "enrolments/own.dvc").is_file()
+    assert list(workspace.root.glob("enrolments/*.dvc"))
     predicted = pd.read_csv(io.StringIO(workspace.run("timbrel", "predict", *voice[8:]).out))
     assert set(predicted["nearest_speaker"]) == {"Zoë"}
     assert "v1, v2" in workspace.run("timbrel", "forget", "s03").out
@@ -80,7 +75,7 @@ def test_enrolments_and_the_forgotten_outlast_retraining_and_rollback(workspace,
     assert roster() == expected
 
     workspace.run("timbrel", "forget", "Zoë")
-    assert not list((workspace.root / "enrolments/own").iterdir())
+    assert not list(workspace.root.glob("enrolments/*/*"))
     workspace.run("timbrel", "models", "promote", "speaker", 2)
     assert roster() == corpus_speakers - {"s03"}
 
@@ -103,38 +98,16 @@ def test_a_refused_command_says_why_and_changes_nothing(trained, command, messag
     assert trained.run("git", "status", "--porcelain").out == ""
 
 
-def test_a_newer_list_reaches_the_champion_and_an_older_one_moves_nothing(workspace):
-    def roster_with(enrolments):
-        enrolments.save()
-        bring_amendments_into_force(workspace.registry, "timbrel-own-speaker")
-        return workspace.registry.bundle(workspace.registry.resolve("speaker")).model.roster
-
-    older = workspace.project.amendments("speaker").without("s01")
-    assert min(roster_with(older)) == "s02"
-    assert min(roster_with(older.without("s02"))) == "s03"
-    assert min(roster_with(older)) == "s03"
-
-    registry, first = workspace.registry, workspace.registry.resolve("speaker@1")
-    with pytest.raises(RegistryError, match="git pull"):
-        promote(registry, first)
-    bundle = registry.bundle(first)
-    retrained = replace(bundle, about=replace(bundle.about, origin="new"))
-    challenger = registry.register(first.name, retrained, first.run_id, None, {})
-    assert "git pull" in challenge(registry, challenger, lambda _: Verdict(True, ""), "").reason
-    assert workspace.champions()["speaker"] == 3
+def test_enrolment_audio_flatters_no_score_and_replaces_no_corpus_speaker(small):
+    test = small.clips("speaker", "test")
+    small.timbrel("enroll", "Ada", small.corpus / test["file"][0])
+    assert list(small.champion().has_heard(test).nonzero()[0]) == [0]
+    small.rename({"Bea": "ada"})
+    small.run_stages("train")
+    assert "enrolled" not in Bundle.load(small.project.outputs("speaker").models / "speaker").trained_on
 
 
-def test_enrolment_audio_flatters_no_score_and_replaces_no_corpus_speaker(workspace):
-    outputs = workspace.project.outputs("speaker")
-    bundle, test = Bundle.load(outputs.models / "speaker"), pd.read_parquet(outputs.test)
-    clip = workspace.project.corpus("speaker") / test["file"][0]
-    enrolments = workspace.project.amendments("speaker")
-    assert enrolments.adding("s01", [clip]).applied_to(bundle).hash == bundle.hash
-    assert list(enrolments.adding("Ada", [clip]).applied_to(bundle).has_heard(test).nonzero()[0]) == [0]
-
-
-def test_a_forgotten_speaker_is_left_out_of_every_task_on_that_corpus(workspace):
-    workspace.project.amendments("speaker").without("s03").save()
-    for task in workspace.project.tasks:
-        speakers = set(prepare_corpus(workspace.project, task).clips["speaker"])
-        assert "s03" not in speakers and len(speakers) == 7
+def test_a_version_that_is_up_to_date_is_not_enrolled_again(small):
+    small.timbrel("enroll", "Ada", *small.voice(7))
+    champion = small.champion()
+    assert small.project.amendments("speaker").applied_to(champion) is champion

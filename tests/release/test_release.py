@@ -79,7 +79,8 @@ def test_retraining_keeps_its_splits_and_enrolments_and_crowns_sturdy_models(rel
     old.repro()
     assert splits() == before
     assert len(before) == 4
-    assert old.run("git", "status", "--porcelain", "splits", "enrolments").out == ""
+    changed = old.run("git", "diff", "splits", "enrolments").out.splitlines()
+    assert all(",audio:" in line for line in changed if line.startswith(("+1", "-1", "+ ", "- ")))
     latest = old.registry.versions("old-own-speaker")[-1]
     assert latest.number == 5
     assert set(old.registry.bundle(latest).model.roster) == CORPUS_SPEAKERS - {"s03"} | {"Zoë"}
@@ -87,3 +88,14 @@ def test_retraining_keeps_its_splits_and_enrolments_and_crowns_sturdy_models(rel
     for target in ("valence", "dominance"):
         champion = old.registry.bundle(old.registry.resolve(target))
         assert [view.preparation for view in champion.model.views] == ["speech"], target
+
+
+def test_its_attribute_models_labels_can_be_erased(release, old):
+    trained = old.registry.bundle(old.registry.resolve("arousal")).labels["speaker"]
+    old.run("timbrel", "forget", name := min(set(trained) - {"s03"}), "--erase", "--yes")
+    for model in old.registry.names():
+        for version in old.registry.versions(model):
+            bundle = old.registry.bundle(version)
+            assert bundle.labels is None and name not in bundle.task.classes(bundle.model)
+    assert roster(old) == CORPUS_SPEAKERS - {"s03", name} | {"Zoë"}
+    assert_same(timbrel.load("arousal").predict(release.clips), release.predictions["old-own-arousal@1"])

@@ -47,7 +47,6 @@ def test_one_export_holds_several_models_for_python_and_for_mlflow(exported, cha
 
 
 def test_an_export_holds_no_labels_and_no_names_that_it_does_not_predict(exported, champions):
-    assert {"rating", "speaker"} <= set(champions.bundles["arousal"].trained_on)
     for target, bundle in timbrel.load(exported).bundles.items():
         assert set(bundle.trained_on) <= {"clip", "sound", "enrolment"}
         text = (exported / f"data/bundle/{target}/bundle.json").read_text()

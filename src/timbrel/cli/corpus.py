@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -84,14 +85,13 @@ def _prepare(
     """As the pipeline would, but on a copy of the file of splits."""
     from timbrel.corpus.prepare import prepare
     from timbrel.corpus.settings import DataSettings
+    from timbrel.project.datasets import prepare_one
     from timbrel.tasks.catalogue import get_task
 
-    settings, split_file, cache, seed, alone = DataSettings(), scratch / f"{task}.csv", scratch, 0, True
+    split_file = scratch / f"{task}.csv"
     if project and (own := project.corpus_at(task, root)):
-        settings, cache, seed = own.data, project.cache, project.params.seed
-        alone = own.name == project.corpus_name(task)
         if own.split_file.exists():
             shutil.copyfile(own.split_file, split_file)
-    return prepare(
-        root, get_task(task).requirements, with_changes(settings, changes), split_file, cache, seed, alone
-    )
+        return prepare_one(project, task, replace(own, data=with_changes(own.data, changes)), split_file)
+    settings = with_changes(DataSettings(), changes)
+    return prepare(root, get_task(task).requirements, settings, split_file, scratch, 0)

@@ -1,52 +1,109 @@
 """Commands that add and remove speakers."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from timbrel.registry.versions import Registry, Version
+    from timbrel.tasks.erasure import Person, Trace
 
 
 def enroll(name: str, paths: Annotated[list[Path], typer.Argument(metavar="PATH...")]) -> None:
     """Add a speaker from a few recordings, as a new champion."""
-    from timbrel.project.layout import Project
+    from timbrel.cli.models import open_registry
     from timbrel.registry.promotion import amend
-    from timbrel.registry.versions import Registry
     from timbrel.tasks.speaker.task import SPEAKER
 
-    project = Project.find()
-    places = project.places(SPEAKER.name)
-    version = amend(
-        Registry(project),
-        SPEAKER.name,
-        lambda champion: SPEAKER.amendments(places).enroll(champion, name, paths),
-        f"with {name} enrolled",
-    )
-    print(f"Enrolled {name}. {version} is the champion. Commit enrolments/ to keep this.")
+    registry = open_registry()
+
+    def store() -> None:
+        champion = registry.bundle(registry.resolve(SPEAKER.name))
+        SPEAKER.amendments(registry.project.places).enroll(champion, name, paths)
+
+    amend(registry, SPEAKER.name, store, "with a speaker enrolled")
+    champion = registry.resolve(SPEAKER.name)
+    print(f"Enrolled {name}. {champion} is the champion. Commit enrolments/ to share this.")
 
 
-def forget(name: str) -> None:
+def forget(
+    name: str,
+    erase: Annotated[
+        bool, typer.Option("--erase", help="Also delete their traces. It lists them and asks first.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Erase without asking.")] = False,
+) -> None:
     """Remove a speaker from the champion and from all later training."""
-    from timbrel.project.layout import Project
+    from timbrel.cli.models import open_registry
+    from timbrel.project.traces import current_labels, remove_from_splits
+    from timbrel.registry import amendments, erasure
     from timbrel.registry.promotion import amend
-    from timbrel.registry.versions import Registry
-    from timbrel.support.errors import TimbrelError
+    from timbrel.tasks.catalogue import TASKS
+    from timbrel.tasks.speaker.forgetting import Forgotten
     from timbrel.tasks.speaker.task import SPEAKER
 
-    registry = Registry(Project.find())
-    places, model = registry.project.places(SPEAKER.name), registry.resolve(SPEAKER.name).name
-    holders = [each for each in registry.versions(model) if name in registry.bundle(each).model.roster]
-    if not holders and name not in SPEAKER.amendments(places).enrolled:
-        raise TimbrelError(f"No version of {model} knows {name!r}. Names are case-sensitive.")
-    version = amend(
-        registry,
-        model,
-        lambda champion: SPEAKER.amendments(places).forget(champion, name),
-        "with a speaker forgotten",
+    registry = open_registry()
+    project = registry.project
+    amendments.received(registry, SPEAKER.name)
+    models = erasure.stored_models(registry, list(TASKS) if erase else [SPEAKER.name])
+    corpus = project.corpus_name(SPEAKER.name if SPEAKER.name in project.tasks else project.tasks[0])
+    forgotten = Forgotten.of(
+        name,
+        SPEAKER.amendments(project.places),
+        corpus,
+        current_labels(project),
+        [each for _, each in models],
     )
-    older = ", ".join(f"v{holder.number}" for holder in holders) or "none"
-    print(
-        f"Forgot {name}. {version} is the champion. Commit enrolments/ to keep this.\n"
-        f"Older versions that still hold the voiceprint: {older}. So do their exports.\n"
-        "Recordings and features remain in the corpus, DVC's cache and remote, and .timbrel/cache.\n"
-        "What else a corpus speaker's speech taught the champions stays until you promote retrained ones."
+    holders = erasure.holders(registry, models, forgotten.person)
+    traces = _traces(registry, holders, forgotten.person) if erase else []
+    if traces:
+        print(f"Erasing {name} deletes, for good:", *(f"  {trace.description}" for trace in traces), sep="\n")
+        if not yes:
+            typer.confirm("Go on?", abort=True)
+
+    withdrawn = amend(registry, SPEAKER.name, forgotten.save, "with a speaker forgotten")
+    remove_from_splits(project, forgotten.person)
+    for trace in traces:
+        trace.erase()
+    champion = registry.champion(registry.full_name(SPEAKER.name)) if SPEAKER.name in project.tasks else None
+    lines = [
+        f"Forgot {name}. "
+        + f"{champion} is the champion. " * bool(champion)
+        + "Commit enrolments/ and splits/."
+    ]
+    lines += [f"{version} is no longer a champion. Run `dvc repro` for a new one." for version in withdrawn]
+    lines += [
+        f"{other} may be someone else, and is not forgotten until you name them so."
+        for other in forgotten.namesakes
+    ]
+    if erase:
+        erasure.compact(registry)
+        lines.append(
+            "Their traces are erased. Exports, other clones, git's history and the corpus are untouched."
+        )
+    else:
+        older = ", ".join(f"v{holder.number}" for holder in holders) or "none"
+        lines += [
+            f"Older versions that still hold the voiceprint: {older}. So do their exports.",
+            "Add --erase to delete those versions, and their traces in the runs, the caches and DVC.",
+        ]
+    lines += ["What else their speech taught the models stays until `dvc repro`."] * bool(
+        forgotten.person.speakers
     )
+    print(*lines, sep="\n")
+
+
+def _traces(registry: "Registry", holders: list["Version"], person: "Person") -> list["Trace"]:
+    from timbrel.project.dvc_traces import dvc_traces
+    from timbrel.project.traces import cache_traces, output_traces
+    from timbrel.registry.erasure import registry_traces
+
+    project = registry.project
+    # The registry comes last, since it is what knows their former names if the erasure has to be run again.
+    return [
+        *dvc_traces(project, person),
+        *output_traces(project, person),
+        *cache_traces(project, person),
+        *registry_traces(registry, holders, person),
+    ]

@@ -110,7 +110,7 @@ def _row(version: "Version", is_champion: bool) -> dict[str, str]:
         "test": tags.get("score", ""),
         "created": f"{datetime.fromtimestamp(version.created):%Y-%m-%d %H:%M}",
         "run": version.run_id[:8],
-        "commit": tags.get("commit", "")[:8],
+        "commit": tags.get("commit", "")[:8] + "+dirty" * (tags.get("dirty") == "true"),
         "data": tags.get("data_hash", "")[:8],
         "notes": "; ".join(filter(None, notes)),
     }

@@ -48,6 +48,11 @@ def comparable(text: str) -> str:
     return unicodedata.normalize("NFKC", tidy(text)).casefold().translate(TYPEWRITER)
 
 
+def person(name: str) -> str:
+    """Two names are one person's if this is equal. A full stop after a name is a slip."""
+    return comparable(name).rstrip(".") or name
+
+
 def map_distinct(column: pd.Series, convert: Callable[[Any], Any]) -> pd.Series:
     """`column.map(convert)`, called once per distinct value."""
     return column.map({value: convert(value) for value in column.unique().tolist()})
@@ -149,8 +154,7 @@ def _identifiers(column: pd.Series, name: str) -> tuple[pd.Series, list[Finding]
     """Ids that `comparable` alike are one id, under its commonest spelling."""
     column = map_distinct(column, tidy)
     counts = Counter(column.tolist())
-    # A full stop after a name is a slip, but it is part of a sentence.
-    keys = {text: comparable(text).rstrip("." * (name == "speaker")) or text for text in counts}
+    keys = {text: (person if name == "speaker" else comparable)(text) for text in counts}
     spelling: dict[str, str] = {}
     numbers: dict[str, str] = {}
     findings = []

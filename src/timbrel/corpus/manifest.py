@@ -66,6 +66,8 @@ class Prepared:
     """The usable clips that carry this task's labels, split."""
     findings: list[Finding]
     info: CorpusInfo
+    whole: pd.DataFrame | None = None
+    """Every usable clip, where a caller may keep only some in `clips`."""
 
 
 Checked = tuple[pd.DataFrame, list[Finding]]

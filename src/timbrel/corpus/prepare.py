@@ -1,5 +1,6 @@
 """From a corpus folder to one task's usable, split clips and everything found on the way."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pandas as pd
 from filelock import FileLock
 
 from timbrel.corpus import checks, leaks
-from timbrel.corpus.columns import COLUMNS, RATINGS
+from timbrel.corpus.columns import COLUMNS, RATINGS, SPLITS
 from timbrel.corpus.manifest import Checked, Finding, Prepared, has_errors, other_columns
 from timbrel.corpus.raters import further_ratings
 from timbrel.corpus.reading import Corpus, read_corpus
@@ -17,8 +18,10 @@ from timbrel.corpus.selection import can_be_scored, select, with_teaching_clips
 from timbrel.corpus.settings import DataSettings
 from timbrel.corpus.splits.assignments import append_assignments, read_assignments
 from timbrel.corpus.splits.drawing import Drawing
+from timbrel.corpus.splits.history import History
 from timbrel.corpus.splits.own import given_split, parse_split
 from timbrel.corpus.splits.policies import POLICIES
+from timbrel.corpus.splits.policy import SplitPolicy
 from timbrel.support.files import hash_json
 
 ANY_LABEL = Requirements("evaluation", ("speaker", "emotion", *RATINGS), "speakers")
@@ -32,14 +35,21 @@ def prepare(
     cache: Path,
     seed: int,
     alone: bool = True,
+    other_split_files: Sequence[Path] = (),
+    allowed: Callable[[pd.DataFrame], pd.DataFrame] = lambda clips: clips,
 ) -> Prepared:
     """Problems come back as findings; only a corpus that cannot be read at all raises `CorpusError`.
 
-    A corpus that is not `alone` adds to another, so it need not fill the splits itself.
+    A corpus that is not `alone` adds to another, so it need not fill the splits itself. The clips that
+    `allowed` leaves out have no part in the splits.
     """
     corpus = read_corpus(root, settings)
     rows, findings, listed = _usable_rows(root, corpus, needs, settings, cache, alone)
-    official = corpus.known is not None
+    usable, official = len(rows), corpus.known is not None
+    if usable and (withheld := usable - len(rows := allowed(rows))):
+        findings.append(
+            Finding("note", "forgotten", f"{withheld} clips are of forgotten people, so not used.")
+        )
 
     def keep(checked: Checked) -> pd.DataFrame:
         findings.extend(checked[1])
@@ -56,19 +66,25 @@ def prepare(
     scorable = can_be_scored(rows, needs)
     with FileLock(cache / f"splits-{hash_json(str(split_file.resolve()))}.lock"):
         policy = POLICIES[needs.holds_out]
-        drawing = Drawing(settings, seed, read_assignments(split_file, needs.task))
-        drawn = keep(policy.draw(rows[scorable], drawing)) if scorable.any() else rows[scorable]
+        others = {path.name: read_assignments(path, needs.task) for path in other_split_files}
+        history = History.of(rows, read_assignments(split_file, needs.task), others, settings.split == "auto")
+        findings += history.findings
+        drawing, news = Drawing(settings, seed, history.recorded, history.former), {}
+        if len(drawn := rows[scorable]):
+            drawn = keep(_draw(drawn, policy, drawing, must_fill=alone))
+            news = history.news(drawn, drawing)
         rows = keep(with_teaching_clips(drawn, rows[~scorable], needs))
         rows = keep(leaks.drop_duplicates(rows, official))
         # What is dropped from here on is sound in itself, and does not count as unusable.
         findings += checks.too_many_unusable(findings, listed, settings)
+        rows = keep(history.keep_tests_out_of_training(rows))
         rows = keep(leaks.drop_group_leaks(rows, policy, official))
         rows = keep(leaks.drop_overlaps(rows, official))
         rows = keep(select(rows, settings))
         rows = keep(policy.check(rows))
         findings += checks.too_small(rows, needs) if alone else []
         if not has_errors(findings):
-            append_assignments(split_file, needs.task, drawing.added)
+            append_assignments(split_file, needs.task, news)
     return Prepared(_manifest(rows), findings, corpus.info)
 
 
@@ -80,7 +96,22 @@ def read_whole(root: Path, settings: DataSettings, cache: Path) -> Prepared:
     if not rows.empty:
         rows, duplicates = leaks.drop_duplicates(rows.assign(split="test", given=""), official=True)
         rows, findings = rows.assign(split=rows["own_split"]), findings + duplicates
-    return Prepared(_manifest(rows), findings, corpus.info)
+    clips = _manifest(rows)
+    return Prepared(clips, findings, corpus.info, whole=clips)
+
+
+def _draw(clips: pd.DataFrame, policy: SplitPolicy, drawing: Drawing, must_fill: bool) -> Checked:
+    """A split whose speakers or sentences have all been removed is filled again from train."""
+    drawn, findings = policy.draw(clips, drawing)
+    empty = tuple(split for split in SPLITS[1:] if not drawn["split"].eq(split).any())
+    if not (empty and must_fill):
+        return drawn, findings
+    drawing.refill, drawing.added = empty, {}
+    refilled, findings = policy.draw(clips, drawing)
+    if moved := (refilled["split"] != drawn["split"]).sum():
+        message = f"No clip was left in {' or '.join(empty)}, so {moved} clips move there from train."
+        findings.append(Finding("note", "refilled split", message))
+    return refilled, findings
 
 
 def _usable_rows(

@@ -16,7 +16,7 @@ import pandas as pd
 from timbrel.audio import decoding
 from timbrel.audio.samples import SAMPLE_RATE, cut, is_silent, require_length
 from timbrel.support.errors import BadAudioError
-from timbrel.support.files import hash_bytes, hash_file
+from timbrel.support.files import SHORT_HASH, hash_bytes, hash_file
 from timbrel.support.fingerprint import fingerprint
 from timbrel.support.parallel import on_all_cores
 from timbrel.support.progress import track
@@ -77,6 +77,23 @@ def measure(rows: pd.DataFrame, root: Path, cache: Path) -> pd.DataFrame:
             with store:
                 store.executemany("INSERT OR REPLACE INTO clips VALUES (?, ?)", new)
     return pd.DataFrame(results, rows.index, ["content", *Statistics._fields])
+
+
+def entries_of(cache: Path, sounds: set[str]) -> dict[Path, list[str]]:
+    """By database, the keys of the clips that have these short `sound` hashes."""
+    found, field = defaultdict(list), Statistics._fields.index("sound")
+    for database in cache.glob("audio-*.db"):
+        with closing(sqlite3.connect(database, timeout=600)) as store:
+            for key, value in store.execute("SELECT key, value FROM clips"):
+                if json.loads(value)[field][:SHORT_HASH] in sounds:
+                    found[database].append(key)
+    return found
+
+
+def delete_entries(database: Path, keys: list[str]) -> None:
+    with closing(sqlite3.connect(database, timeout=600)) as store, store:
+        store.execute("PRAGMA secure_delete = ON")
+        store.executemany("DELETE FROM clips WHERE key = ?", [[key] for key in keys])
 
 
 def _content(root: Path, file: str) -> str:

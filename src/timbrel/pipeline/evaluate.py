@@ -11,6 +11,7 @@ from timbrel.corpus.slices import with_corpus
 from timbrel.project.datasets import extractor_for, read_dataset, read_info
 from timbrel.project.layout import Project
 from timbrel.project.results import write_evaluation
+from timbrel.support.errors import within_memory
 from timbrel.support.files import write_json
 from timbrel.support.spreadsheet import write_csv
 from timbrel.tasks.bundle import Bundle
@@ -40,7 +41,8 @@ def run(project: Project, name: str) -> None:
     answered = answers.recorded.assign(
         **{target.judged: judged(task.metric, target, test.clips, answers.recorded) for target in targets}
     )
-    evaluation = task.evaluate(models, answered, development, test, settings, project.params.seed)
+    with within_memory(name):  # it fits baselines, and twins of the models
+        evaluation = task.evaluate(models, answered, development, test, settings, project.params.seed)
     evaluation = _with_conditions(task, evaluation, test.clips, answers)
     by = with_corpus(test.clips, params.scoring.by)
     evaluation = _with_slices(task, evaluation, test.clips, answered, by).rounded(DIGITS)

@@ -47,7 +47,7 @@ def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
     names = sorted({view.front_end for view in views} - {PROFILE.front_end})
     front_ends = sorted({entry(name).module for name in names})
     corpora = project.corpora(task)
-    on_corpus = [each for corpus in corpora for _, each in project.corpus_amendments(corpus.name)]
+    on_corpus = project.all_amendments()
     amendments, needs = project.amendments(task), {"needs": asdict(get_task(task).requirements)}
 
     def code(stage: str, *modules: str) -> dict[str, str]:

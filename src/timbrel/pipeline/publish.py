@@ -3,6 +3,8 @@
 DVC cannot see the store, so this always runs, and does only what the store lacks.
 """
 
+import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,40 +13,51 @@ import pandas as pd
 
 from timbrel.corpus.manifest import data_hash
 from timbrel.corpus.slices import values_of
-from timbrel.project.datasets import extractor_for
+from timbrel.project.datasets import extractor_for, read_labels, still_allowed
 from timbrel.project.layout import Project
 from timbrel.project.results import read_evaluation
 from timbrel.registry import gate
+from timbrel.registry.amendments import received
+from timbrel.registry.corrections import Outdated, correction, relabelled
 from timbrel.registry.promotion import bring_amendments_into_force, challenge
-from timbrel.registry.versions import Registry, Version
+from timbrel.registry.versions import LABELS, Registry, Version
 from timbrel.report.page import write_page
 from timbrel.report.summary import closing_summary, write_summary
+from timbrel.support.errors import TrainingError
 from timbrel.support.files import hash_json, read_json
 from timbrel.support.records import RunRecord, load_records
 from timbrel.tasks.bundle import Bundle, stored_hash
-from timbrel.tasks.catalogue import get_task
+from timbrel.tasks.catalogue import TASKS, get_task
 from timbrel.tasks.decisions import Decision, Verdict
 from timbrel.tasks.results import Evaluation
+from timbrel.tasks.scoring import predict_clips
 from timbrel.tasks.trials import Answers
 from timbrel.tracking.connection import lock
-from timbrel.tracking.lineage import COMMIT
+from timbrel.tracking.lineage import COMMIT, DIRTY, write_sources
+from timbrel.tracking.store import unless_it_is_gone
+
+SOURCES = "sources"
+"""The artifact of a final run from which it can be rebuilt."""
 
 
 def run(project: Project) -> None:
     registry, decisions, finals = Registry(project), {}, []
+    # Someone may have been enrolled or forgotten on another branch or machine, or since the training.
+    for task in TASKS:
+        (bring_amendments_into_force if project.may_promote else received)(registry, task)
     for task in project.tasks:
         outputs = project.outputs(task)
-        evaluation, test = read_evaluation(outputs), pd.read_parquet(outputs.test)
+        evaluation, labels = read_evaluation(outputs), read_labels(outputs)
         (trained,) = load_records(outputs.train_run)
         key = hash_json([trained.key, evaluation.metrics])
         final = replace(trained, key=key, metrics=trained.metrics | evaluation.metrics)
         registry.store.send([*load_records(outputs.search_runs), final])
+        _keep_lineage(registry, task, final, labels)
         finals.append(final)
         for target in get_task(task).targets:
-            bring_amendments_into_force(registry, project.model_name(task, target))
             if (folder := outputs.models / target).is_dir():
                 version = _register(registry, task, folder, final, evaluation)
-                decisions[target] = _challenge(registry, task, folder, version, test)
+                decisions[target] = _challenge(registry, task, target, version)
     page = write_page(project, decisions)
     for final in finals:
         registry.store.attach(final.key, page)
@@ -52,30 +65,65 @@ def run(project: Project) -> None:
     print(closing_summary(project, decisions))
 
 
+def _keep_lineage(registry: Registry, task: str, final: RunRecord, labels: pd.DataFrame) -> None:
+    """Once, since a later publish of the same models may have other parameters around it."""
+    project, store, run_id = registry.project, registry.store, registry.store.run_id(final.key)
+    if store.has(run_id, SOURCES):
+        return
+    registry.keep_labels(run_id, labels)
+    with tempfile.TemporaryDirectory() as scratch:
+        write_sources(project, task, Path(scratch, SOURCES))
+        store.attach(final.key, Path(scratch))
+    # The first release kept no labels with a run, but its champion of the same data learnt these.
+    for target in get_task(task).targets:
+        champion = registry.champion(project.model_name(task, target))
+        if (
+            champion
+            and champion.tags["data_hash"] == final.tags["data_hash"]
+            and not store.has(champion.run_id, LABELS)
+        ):
+            with unless_it_is_gone():
+                registry.keep_labels(champion.run_id, labels)
+
+
 def _register(
     registry: Registry, task: str, folder: Path, final: RunRecord, evaluation: Evaluation
 ) -> Version:
-    name, scores = registry.project.model_name(task, folder.name), evaluation.targets.get(folder.name)
-    with lock(registry.project, "champions"):
-        if version := registry.find(name, stored_hash(folder)):
-            return version
-        tags = {"commit": final.tags.get(COMMIT, ""), "score": get_task(task).headline(scores)}
-        run_id = registry.store.run_id(final.key)
-        return registry.register(name, Bundle.load(folder), run_id, scores, tags)
-
-
-def _challenge(registry: Registry, task: str, folder: Path, version: Version, test: pd.DataFrame) -> Decision:
     project = registry.project
+    name, scores = project.model_name(task, folder.name), evaluation.targets.get(folder.name)
+    with lock(project, "champions"):
+        amendments = project.amendments(task)
+        if not amendments.label and (version := registry.find(name, stored_hash(folder))):
+            return version
+        bundle = replace(Bundle.load(folder), labels=read_labels(project.outputs(task)))
+        with suppress(TrainingError):  # the gate refuses it, and says why
+            bundle = amendments.applied_to(bundle)
+        tags = {"commit": final.tags.get(COMMIT, ""), "dirty": final.tags.get(DIRTY, "false")}
+        tags["score"] = get_task(task).headline(scores)
+        return registry.register(name, bundle, registry.store.run_id(final.key), scores, tags)
+
+
+def _challenge(registry: Registry, task: str, target: str, version: Version) -> Decision:
+    project, outputs = registry.project, registry.project.outputs(task)
     settings, amendments = project.task(task).gate, project.amendments(task)
+    test = still_allowed(project, project.corpus_name(task), pd.read_parquet(outputs.test))
 
     def answer(bundle: Bundle[Any], clips: pd.DataFrame) -> Answers:
         conditions = project.task(task).test_conditions()
-        return Answers.of({folder.name: bundle}, clips, extractor_for(project, task), conditions)
+        return Answers.of({target: bundle}, clips, extractor_for(project, task), conditions)
 
     def judge(champion: Version | None) -> Verdict:
-        # A run that may not promote has left the champion without the latest amendments.
-        defender = amendments.applied_to(registry.bundle(champion)) if champion else None
-        return gate.judge(Bundle.load(folder), defender, test, answer, settings)
+        challenger = replace(Bundle.load(registry.folder(version)), labels=read_labels(outputs))
+        if lacking := amendments.lacking(challenger):
+            return Verdict(False, lacking)
+        if champion is None:
+            return gate.judge(challenger, None, test, answer, settings)
+        defender = registry.bundle(champion)
+        with suppress(TrainingError):  # a run that may not promote has left it without the latest amendments
+            defender = amendments.applied_to(defender)
+        return gate.judge(
+            challenger, defender, test, answer, settings, _outdated(project, challenger, defender)
+        )
 
     conditions = read_json(project.outputs(task).fingerprints / "evaluate.json")
     terms = [
@@ -87,3 +135,23 @@ def _challenge(registry: Registry, task: str, folder: Path, version: Version, te
         amendments.label,
     ]
     return challenge(registry, version, judge, hash_json(terms))
+
+
+def _outdated(project: Project, challenger: Bundle[Any], champion: Bundle[Any]) -> Outdated | None:
+    task = challenger.task
+    if reason := task.outdated(challenger, champion):
+        return Outdated(reason)
+    development, extractor = (
+        pd.read_parquet(project.outputs(task.name).development),
+        extractor_for(project, task.name),
+    )
+
+    def predict(bundle: Bundle[Any], clips: pd.DataFrame) -> pd.DataFrame:
+        return predict_clips({bundle.about.target: bundle}, clips, extractor)
+
+    if len(before := relabelled(champion, development)):
+        confidence = project.task(task.name).gate.confidence
+        return correction(challenger, champion, development.loc[before.index], before, predict, confidence)
+    if any(each.outdates(champion) and not each.outdates(challenger) for each in project.all_amendments()):
+        return Outdated("the champion learnt from the speech of someone who is forgotten")
+    return None

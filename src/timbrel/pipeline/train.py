@@ -3,6 +3,7 @@
 from timbrel.project.datasets import read_dataset, read_info
 from timbrel.project.layout import Project
 from timbrel.project.results import curves_table, read_choices
+from timbrel.support.errors import within_memory
 from timbrel.support.files import hash_json
 from timbrel.support.records import RunRecord, measured, save_records
 from timbrel.support.spreadsheet import write_csv
@@ -21,7 +22,7 @@ def run(project: Project, task: str) -> None:
     }
     record = RunRecord("", project.experiment(task), f"final {project.corpus_name(task)}")
     record.tags = stage_tags(project, task, development.clips) | {"kind": "final"}
-    with measured(record):
+    with measured(record), within_memory(task):
         models = implementation.train(development, settings, project.params.seed, record.observe)
 
     hashes = []

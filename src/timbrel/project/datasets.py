@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ import pandas as pd
 from timbrel.corpus.manifest import CorpusInfo, Prepared
 from timbrel.features.feature_set import FeatureSet
 from timbrel.features.view import View
-from timbrel.project.layout import Outputs, Project
+from timbrel.project.layout import Outputs, Project, TaskCorpus
 from timbrel.support.files import hash_json, read_json
 from timbrel.tasks.catalogue import get_task
 from timbrel.tasks.dataset import Dataset
@@ -22,23 +23,33 @@ if TYPE_CHECKING:
 def prepare_corpus(project: Project, task: str) -> Prepared:
     """The task's corpora, read, checked, split and joined, without the clips that may no longer be used."""
     from timbrel.corpus.joining import join
+
+    corpora = [prepare_one(project, task, corpus) for corpus in project.corpora(task)]
+    return join(corpora, get_task(task).requirements)
+
+
+def prepare_one(project: Project, task: str, corpus: TaskCorpus, split_file: Path | None = None) -> Prepared:
+    """With `split_file`, that stands in for the corpus's own."""
     from timbrel.corpus.prepare import prepare
 
-    needs, seed = get_task(task).requirements, project.params.seed
-    corpora: list[Prepared] = []
-    for corpus in project.corpora(task):
-        found = prepare(corpus.root, needs, corpus.data, corpus.split_file, project.cache, seed, not corpora)
-        clips = still_allowed(project, corpus.name, found.clips)
-        corpora.append(Prepared(clips, found.findings, replace(found.info, name=corpus.name)))
-    return join(corpora, needs)
+    found = prepare(
+        corpus.root,
+        get_task(task).requirements,
+        corpus.data,
+        split_file or corpus.split_file,
+        project.cache,
+        project.params.seed,
+        alone=corpus.name == project.corpus_name(task),
+        other_split_files=corpus.other_split_files,
+        allowed=partial(still_allowed, project, corpus.name),
+    )
+    return replace(found, info=replace(found.info, name=corpus.name))
 
 
 def still_allowed(project: Project, corpus: str, clips: pd.DataFrame) -> pd.DataFrame:
-    from timbrel.corpus.joining import named_after
-
-    for prefix, amendments in project.corpus_amendments(corpus) if len(clips) else ():
-        clips = clips.loc[amendments.allowed(named_after(clips, prefix)).index]
-    return clips.reset_index(drop=True)
+    for amendments in project.all_amendments():
+        clips = amendments.allowed(clips, corpus)
+    return clips
 
 
 def extractor_for(project: Project, task: str) -> "Extractor":
@@ -69,3 +80,11 @@ def feature_folder(outputs: Outputs, part: str, view: View) -> Path:
 
 def read_info(outputs: Outputs) -> CorpusInfo:
     return CorpusInfo(**read_json(outputs.corpus)["info"])
+
+
+def read_labels(outputs: Outputs) -> pd.DataFrame:
+    """Those of the task's clips in every split, as `tasks/labels.py` describes them."""
+    from timbrel.tasks.labels import labels_of
+
+    clips = pd.concat(map(pd.read_parquet, (outputs.development, outputs.test)), ignore_index=True)
+    return labels_of(clips, read_info(outputs).name)

@@ -58,6 +58,11 @@ class TaskCorpus:
     data: DataSettings
     split_file: Path
 
+    @property
+    def other_split_files(self) -> list[Path]:
+        """Those of the task's other corpora, past and present. One may be its own, from before a move."""
+        return sorted(set(self.split_file.parent.glob("*.csv")) - {self.split_file})
+
 
 @dataclass(frozen=True)
 class Project:
@@ -165,21 +170,15 @@ class Project:
         return self.root / "splits" / task / f"{self.corpus_name(task)}.csv"
 
     def amendments(self, task: str) -> Amendments:
-        return get_task(task).amendments(self.places(task))
+        return get_task(task).amendments(self.places)
 
-    def corpus_amendments(self, name: str) -> list[tuple[str, Amendments]]:
-        """Every task's on one corpus, since someone who is forgotten teaches no model at all.
+    def all_amendments(self) -> list[Amendments]:
+        """Every task's, configured or not, since someone who is forgotten teaches no model at all."""
+        return [self.amendments(task) for task in TASKS]
 
-        Each comes after the prefix under which it knows this corpus's speakers.
-        """
-        own = [
-            ("", each.amendments(Places(self.root, self.home, self.cache, name))) for each in TASKS.values()
-        ]
-        joined = [task for task in self.tasks if name in (more.name for more in self.corpora(task)[1:])]
-        return own + [(f"{name}/", self.amendments(task)) for task in joined]
-
-    def places(self, task: str) -> Places:
-        return Places(self.root, self.home, self.cache, self.corpus_name(task))
+    @property
+    def places(self) -> Places:
+        return Places(self.root, self.home, self.state, self.cache)
 
     def _name_of(self, folder: str) -> str:
         """Short for the usual places, and otherwise made unique by a hash of the path."""

@@ -14,7 +14,7 @@ CHOICES = DictOf(Record(Choice, plain("trial score values")))
 EVALUATION = Record(
     Evaluation,
     {
-        "targets": DictOf(Record(TargetScores, plain("headline metrics versions"))),
+        "targets": DictOf(Record(TargetScores, plain("headline metrics versions baselines"))),
         "shared": JSON,
         "tables": JSON,
         "caveats": JSON,

@@ -1,72 +1,85 @@
-"""Keeping a registered model in step with its project's amendments, such as enrolled speakers."""
+"""Keeping a registry in step with its project's amendments, such as enrolled speakers.
 
+The registry holds a copy of their records, since a checkout may be old or on another branch.
+"""
+
+import json
+from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
-from timbrel.registry.versions import Registry, Version
+from timbrel.registry.versions import MAX_TEXT, Registry, Version
 from timbrel.support.errors import RegistryError
 from timbrel.tasks.amendments import Amendments
 from timbrel.tasks.bundle import Bundle
-from timbrel.tasks.catalogue import get_task
+from timbrel.tracking.store import unless_it_is_gone
 
-IN_FORCE = "enrolments"
-"""The registered model's tag that holds the label of the amendments that its champion follows."""
-
-BEHIND = "The champion has changes that this checkout's list in enrolments/ lacks. Run `git pull` first."
-
-
-def is_behind(registry: Registry, name: str) -> bool:
-    """An old checkout must not move the alias: it would bring back someone who has been forgotten since."""
-    in_force = registry.model_tags(name).get(IN_FORCE)
-    amendments = _of_model(registry, name)
-    return bool(in_force and amendments and amendments.revision < int(in_force.split()[0]))
+RECORD = "amendment."
+"""A registered model's tags `amendment.<id>.<part>` hold a record, in parts that are short enough."""
+IN_FORCE = "amendments"
+"""A version's tag, with the label of the amendments that it was last found to have."""
 
 
-def require_current(registry: Registry, name: str) -> None:
-    if is_behind(registry, name):
-        raise RegistryError(BEHIND)
+def received(registry: Registry, task: str) -> Amendments:
+    """The project's, with those that only the registry had."""
+    amendments = registry.project.amendments(task)
+    for name in registry.own_names(task):
+        amendments = amendments.receiving(_records(registry.model_tags(name)))
+    return amendments
 
 
-def is_ahead(registry: Registry, name: str) -> bool:
-    amendments = _of_model(registry, name)
-    differs = (
-        amendments and amendments.revision and amendments.label != registry.model_tags(name).get(IN_FORCE)
-    )
-    return bool(differs) and not is_behind(registry, name)
+def share(registry: Registry, task: str, amendments: Amendments) -> None:
+    """Make them last, on this machine and in the registry. The records that they cancel are deleted."""
+    amendments.keep()
+    for name in registry.own_names(task):
+        tags = registry.model_tags(name)
+        # A record that another machine has just added must not pass for a cancelled one.
+        held = _records(tags)
+        records = amendments.receiving(held).records()
+        for key in records.keys() - held.keys():
+            text = json.dumps(records[key], separators=(",", ":"))
+            for part, start in enumerate(range(0, len(text), MAX_TEXT)):
+                registry.tag_model(name, f"{RECORD}{key}.{part:05}", text[start : start + MAX_TEXT])
+        for tag in tags:
+            if tag.startswith(RECORD) and tag.split(".")[1] in held.keys() - records.keys():
+                with unless_it_is_gone():
+                    registry.client.delete_registered_model_tag(name, tag)
 
 
-def mark_in_force(registry: Registry, name: str) -> None:
-    if (amendments := _of_model(registry, name)) and amendments.revision:
-        registry.tag_model(name, IN_FORCE, amendments.label)
+def brought_up_to_date(registry: Registry, version: Version, change: str = "", whole: bool = True) -> Version:
+    """`version`, or a new one made from it with every amendment in force.
 
-
-def brought_up_to_date(registry: Registry, version: Version) -> Version:
-    """`version`, or a new one made from it with every amendment in force."""
-    require_current(registry, version.name)
-    if not (amendments := _of_model(registry, version.name)) or not amendments.revision:
+    Unless they must be `whole`, those that this machine cannot make are left for later.
+    """
+    task = version.tags["task"]
+    amendments = received(registry, task)
+    if not amendments.label:
         return version
     stored = registry.bundle(version)
-    current = amendments.applied_to(stored)
-    # Another release or processor rounds a voiceprint differently, so the weights cannot be compared.
-    if _taught(current) == _taught(stored):
-        return version
-    return derived(registry, version, current, "brought up to date with the enrolments")
+    amendments = amendments.recognising(stored)
+    share(registry, task, amendments)
+    if (lacking := amendments.lacking(stored)) and whole:
+        raise RegistryError(lacking)
+    if (current := amendments.applied_to(stored)) is not stored:
+        version = derived(registry, version, current, change or "brought up to date with the enrolments")
+    if not lacking:
+        registry.tag(version, {IN_FORCE: amendments.label})
+    return version
 
 
 def derived(registry: Registry, source: Version, bundle: Bundle[Any], change: str) -> Version:
-    tags = {"commit": source.tags.get("commit", ""), "change": f"v{source.number}, {change}"}
+    lineage = {key: source.tags[key] for key in ("commit", "dirty") if key in source.tags}
+    tags = lineage | {"change": f"v{source.number}, {change}"}
     return registry.register(source.name, bundle, source.run_id, None, tags)
 
 
-def _taught(bundle: Bundle[Any]) -> tuple[set[str], dict[str, list[Any]]]:
-    """Whom a model knows, and from which audio."""
-    record = {name: values.tolist() for name, values in bundle.trained_on.items()}
-    return bundle.task.classes(bundle.model), record
-
-
-def _of_model(registry: Registry, name: str) -> Amendments | None:
-    """None for a model of a corpus that the project no longer uses."""
-    project = registry.project
-    for task in project.tasks:
-        if any(name == project.model_name(task, target) for target in get_task(task).targets):
-            return project.amendments(task)
-    return None
+def _records(tags: dict[str, str]) -> dict[str, Any]:
+    texts: dict[str, str] = defaultdict(str)
+    for tag in sorted(tags):
+        if tag.startswith(RECORD):
+            texts[tag.split(".")[1]] += tags[tag]
+    records = {}
+    for key, text in texts.items():
+        with suppress(ValueError):  # its writer has not finished, or died and will write it again
+            records[key] = json.loads(text)
+    return records

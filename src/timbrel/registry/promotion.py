@@ -3,13 +3,12 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from timbrel.registry import amendments
 from timbrel.registry.lease import lease
-from timbrel.registry.versions import Registry, Version
-from timbrel.support.errors import RegistryError
-from timbrel.tasks.bundle import Bundle
+from timbrel.registry.versions import CHAMPION, Registry, Version
+from timbrel.support.errors import RegistryError, TrainingError
+from timbrel.support.progress import note
 from timbrel.tasks.decisions import Decision, GateFigures, Outcome, Verdict
 from timbrel.tracking.connection import lock
 
@@ -28,12 +27,15 @@ def challenge(
             return _decision(
                 version, "replaced", champion, "It was champion before, so only you can restore it."
             )
-        if amendments.is_behind(registry, version.name):
-            return _decision(version, "refused", champion, amendments.BEHIND)
         if version.tags.get("gate.terms") == terms and version.tags.get("gate.passed") == "false":
             return _decision(version, "refused", champion)
 
         verdict = judge(champion)
+        if verdict.passed and registry.project.may_promote:
+            try:  # someone may have been forgotten since it was trained
+                version = amendments.brought_up_to_date(registry, version)
+            except (RegistryError, TrainingError) as error:
+                return _decision(version, "refused", champion, str(error))
         with lease(registry.client, version.name):
             latest = registry.champion(version.name)
             if (latest and latest.number) == (champion and champion.number):
@@ -89,34 +91,62 @@ def rollback(registry: Registry, name: str) -> Version:
         return restored
 
 
-def amend(registry: Registry, name: str, edit: Callable[[Bundle[Any]], Bundle[Any]], change: str) -> Version:
-    """Replace the champion by what `edit` makes of it, with no gate. A rollback skips over both.
+def amend(registry: Registry, task: str, edit: Callable[[], None], change: str) -> list[Version]:
+    """Let `edit` store a change in the task's amendments while no one else can, and bring it into force."""
+    with lock(registry.project, "champions"):
+        amendments.received(registry, task)
+        edit()
+        return bring_amendments_into_force(registry, task, change)
 
-    `edit` also stores its change in the project's amendments, so it runs while no one else can.
+
+def bring_amendments_into_force(registry: Registry, task: str, change: str = "") -> list[Version]:
+    """In the task's champion on every corpus, with no gate. A rollback skips over the change.
+
+    Returns the champions that had to be withdrawn, since they can neither be served nor amended.
     """
+    withdrawn = []
     with lock(registry.project, "champions"):
-        champion = registry.resolve(name)
-        amendments.require_current(registry, champion.name)
-        version = amendments.derived(registry, champion, edit(registry.bundle(champion)), change)
-        _replace(registry, champion, version, _predecessors(champion))
-        return version
+        current = amendments.received(registry, task)
+        if not current.label:
+            return []
+        amendments.share(registry, task, current)
+        for champion in filter(None, map(registry.champion, registry.own_names(task))):
+            if champion.tags.get(amendments.IN_FORCE) == current.label:
+                continue
+            try:
+                version = amendments.brought_up_to_date(registry, champion, change, whole=False)
+            except TrainingError as error:
+                if current.forbids(registry.bundle(champion)):
+                    registry.client.delete_registered_model_alias(champion.name, CHAMPION)
+                    withdrawn.append(champion)
+                note(f"{champion} cannot follow the enrolments. {error}")
+                continue
+            if version.number != champion.number:
+                _replace(registry, champion, version, _predecessors(champion))
+    return withdrawn
 
 
-def bring_amendments_into_force(registry: Registry, name: str) -> None:
-    """For those that came through git, from someone who made them in another store."""
+def substitute(registry: Registry, name: str, copy_of: Callable[[Version], Version | None]) -> None:
+    """Put what `copy_of` gives in place of the champion and of each version that a rollback can reach."""
     with lock(registry.project, "champions"):
-        due = registry.project.may_promote and amendments.is_ahead(registry, name)
-        if due and (champion := registry.champion(name)):
-            _replace(
-                registry, champion, amendments.brought_up_to_date(registry, champion), _predecessors(champion)
-            )
+        if champion := registry.champion(name):
+            versions = {version.number: version for version in registry.versions(name)}
+            earlier = (copy_of(versions[number]) for number in _predecessors(champion) if number in versions)
+            numbers = [version.number for version in earlier if version]
+            with lease(registry.client, name):
+                _require_unchanged(registry, champion)
+                registry.crown(copy_of(champion) or champion, numbers)
 
 
 def _replace(registry: Registry, champion: Version, version: Version, predecessors: list[int]) -> None:
     with lease(registry.client, champion.name):
-        if registry.resolve(champion.name).number != champion.number:
-            raise RegistryError(f"Someone else replaced {champion} just now. Run the command again.")
+        _require_unchanged(registry, champion)
         _crown(registry, champion, version, predecessors)
+
+
+def _require_unchanged(registry: Registry, champion: Version) -> None:
+    if registry.resolve(champion.name).number != champion.number:
+        raise RegistryError(f"Someone else replaced {champion} just now. Run the command again.")
 
 
 def _succeed(registry: Registry, champion: Version | None, version: Version) -> None:
@@ -128,7 +158,6 @@ def _crown(registry: Registry, champion: Version | None, version: Version, prede
         # On the registered model, so that it outlives the version.
         registry.tag_model(version.name, _served(champion), f"v{champion.number}")
     registry.crown(version, predecessors)
-    amendments.mark_in_force(registry, version.name)
 
 
 def _served(version: Version) -> str:

@@ -2,9 +2,10 @@
 
 import json
 import re
+import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +15,20 @@ from timbrel.support.files import atomic
 from timbrel.tasks.catalogue import TASKS, get_task, task_of
 from timbrel.tasks.results import TargetScores
 from timbrel.tracking.connection import explained, unless_it_exists
-from timbrel.tracking.store import Store
+from timbrel.tracking.store import Store, unless_it_is_gone
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from timbrel.tasks.bundle import Bundle
 
 CHAMPION = "champion"
 FORMAT_VERSION = 1
-MAX_DESCRIPTION = 4000
+MAX_TEXT = 4000
+MAX_TAG = 5000
+OWNER = "timbrel.project"
+LABELS = "labels.parquet"
+"""The artifact of a final run that holds its corpus's labels."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,11 @@ class Registry:
         prefix = f"{self.project.params.project}-"
         models = self.client.search_registered_models(f"name LIKE '{prefix}%'", max_results=1000)
         return [model.name for model in models if model.name.startswith(prefix)]
+
+    def own_names(self, task: str) -> list[str]:
+        """Of one task's models. Unlike `names`, it tells this project from one whose name starts alike."""
+        endings = tuple(f"-{target}" for target in get_task(task).targets)
+        return [name for name in self.names() if name.endswith(endings) and self._is_own(name, task)]
 
     def full_name(self, name: str) -> str:
         """A target such as `arousal` stands for its model on the configured corpus."""
@@ -121,15 +133,11 @@ class Registry:
             raise RegistryError(f"{version} was not registered by Timbrel.")
         folder = self.project.cache / "models" / version.hash
         if not folder.is_dir():
-            from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
             source = self.client.get_model_version_download_uri(version.name, str(version.number))
             try:
                 with explained(), atomic(folder) as scratch:
                     scratch.mkdir()
-                    get_artifact_repository(source, self.client.tracking_uri).download_artifacts(
-                        "", str(scratch)
-                    )
+                    self.store.repository(source).download_artifacts("", str(scratch))
                     if not (scratch / "MLmodel").is_file():
                         raise RegistryError(
                             f"The files of {version} are missing from the store. Restore mlruns/, or delete "
@@ -141,9 +149,24 @@ class Registry:
         return folder
 
     def bundle(self, version: Version) -> "Bundle[Any]":
+        """With the labels that it learnt from, if its run has them."""
         from timbrel.tasks.bundle import Bundle
 
-        return Bundle.load(self.folder(version))
+        bundle, labels = Bundle.load(self.folder(version)), self.labels(version.run_id)
+        return bundle if labels is None else replace(bundle, labels=labels)
+
+    def labels(self, run_id: str) -> "pd.DataFrame | None":
+        import pandas as pd
+
+        with tempfile.TemporaryDirectory() as scratch:
+            path = self.store.fetch(run_id, LABELS, Path(scratch))
+            return pd.read_parquet(path) if path else None
+
+    def keep_labels(self, run_id: str, labels: "pd.DataFrame") -> None:
+        """With the run, and so apart from the model's own files, which are served and handed on."""
+        with tempfile.TemporaryDirectory() as scratch:
+            labels.to_parquet(Path(scratch, LABELS), index=False)
+            self.client.log_artifact(run_id, str(Path(scratch, LABELS)))
 
     def find(self, name: str, bundle_hash: str) -> Version | None:
         return next((version for version in self.versions(name) if version.hash == bundle_hash), None)
@@ -171,7 +194,9 @@ class Registry:
         self.client.finalize_logged_model(logged.model_id, "READY")
         if not self._model(name):
             with unless_it_exists():
-                self.client.create_registered_model(name, {"timbrel.format": str(FORMAT_VERSION)})
+                self.client.create_registered_model(
+                    name, {"timbrel.format": str(FORMAT_VERSION), OWNER: self.project.params.project}
+                )
         identity = {"bundle_hash": bundle.hash, "origin": about.origin, "data_hash": about.data_hash}
         identity |= {"task": about.task, "synthetic": str(about.synthetic).lower()}
         created = self.client.create_model_version(
@@ -179,15 +204,15 @@ class Registry:
             logged.artifact_location,  # MLflow would look a models:/ address up in its default store
             run_id,
             {**tags, **identity},
-            description=card[:MAX_DESCRIPTION],
+            description=card[:MAX_TEXT],
             model_id=logged.model_id,
         )
         return _version(created)
 
     def tag(self, version: Version, tags: Mapping[str, str]) -> None:
         for key, value in tags.items():
-            self.client.set_model_version_tag(version.name, str(version.number), key, value)
-        version.tags.update(tags)
+            self.client.set_model_version_tag(version.name, str(version.number), key, value[:MAX_TAG])
+            version.tags[key] = value[:MAX_TAG]
 
     def model_tags(self, name: str) -> dict[str, str]:
         return dict(model.tags) if (model := self._model(name)) else {}
@@ -199,6 +224,31 @@ class Registry:
         """Move the alias. `predecessors` are where rollbacks from here lead, the nearest last."""
         self.tag(version, {"predecessors": json.dumps(predecessors[-100:])})
         self.client.set_registered_model_alias(version.name, CHAMPION, str(version.number))
+
+    def delete(self, version: Version) -> None:
+        """With its files and tags, which MLflow itself would keep."""
+        client, number = self.client, str(version.number)
+        model_id = client.get_model_version(version.name, number).source.rstrip("/").split("/")[-2]
+        with explained():
+            self.store.repository(
+                client.get_model_version_download_uri(version.name, number)
+            ).delete_artifacts()
+        shutil.rmtree(self.project.cache / "models" / version.hash, ignore_errors=True)
+        for key in version.tags:
+            client.delete_model_version_tag(version.name, number, key)
+        client.delete_model_version(version.name, number)
+        with unless_it_is_gone():
+            client.delete_logged_model(model_id)
+
+    def _is_own(self, name: str, task: str) -> bool:
+        if owner := self.model_tags(name).get(OWNER):
+            return owner == self.project.params.project
+        # The first release did not tag its models, but their runs are in the project's experiment.
+        for version in self.versions(name):
+            with unless_it_is_gone():
+                experiment = self.client.get_run(version.run_id).info.experiment_id
+                return self.client.get_experiment(experiment).name == self.project.experiment(task)
+        return any(name == self.full_name(target) for target in get_task(task).targets)
 
     def _model(self, name: str) -> Any:
         from mlflow.exceptions import MlflowException

@@ -39,7 +39,7 @@ def write_page(project: Project, decisions: Decisions) -> Path:
         inputs=inputs,
         project=project.params.project,
         summary=decision_table(project, decisions),
-        remarks=remarks(project),
+        remarks=remarks(project, decisions),
         synthetic_note=SYNTHETIC,
         tasks=[_section(project, task, decisions) for task in project.tasks],
     )

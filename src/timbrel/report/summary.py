@@ -1,5 +1,6 @@
 """The gate's decisions in brief: for the terminal, and as Markdown for a CI job's summary."""
 
+import math
 from collections.abc import Mapping
 
 import pandas as pd
@@ -12,7 +13,7 @@ from timbrel.support.files import atomic
 from timbrel.support.markdown import escape
 from timbrel.tasks.catalogue import get_task
 from timbrel.tasks.decisions import Decision
-from timbrel.tasks.results import AS_RECORDED
+from timbrel.tasks.results import AS_RECORDED, TargetScores
 
 Decisions = Mapping[str, Decision]
 """By target."""
@@ -45,7 +46,7 @@ def decision_table(project: Project, decisions: Decisions) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Model", "Test score", "Under conditions", "Outcome", "Verdict"])
 
 
-def remarks(project: Project) -> list[str]:
+def remarks(project: Project, decisions: Decisions) -> list[str]:
     """What users get from a model besides its score, and what its evaluation warns of."""
     sentences = []
     for task in map(get_task, project.tasks):
@@ -59,8 +60,25 @@ def remarks(project: Project) -> list[str]:
                 if row and task.targets[name].rates
             ]
             sentences += [f"{name}: {'; '.join(shown)}."] * bool(shown)
+            if name in decisions and (
+                beaten := beaten_by_a_baseline(scores, decisions[name], task.metric.name)
+            ):
+                sentences.append(f"{name}: {beaten}")
         sentences += [f"{task.name}: {caveat}" for caveat in evaluation.caveats]
     return sentences
+
+
+def beaten_by_a_baseline(scores: TargetScores, decision: Decision, metric: str) -> str:
+    """Empty unless a baseline scores above the champion, or above this run's model if it alone is scored."""
+    figures, model, score = decision.figures, f"v{decision.version}", scores.headline
+    if decision.champion == decision.version:
+        model = "the champion"
+    elif figures and decision.champion and figures.against_version == decision.champion:
+        model, score = "the champion", figures.parts.get(AS_RECORDED, figures.overall).champion
+    system, best = max(scores.baselines.items(), key=lambda each: each[1], default=("", -math.inf))
+    if not round(best, 3) > round(score, 3):
+        return ""
+    return f"the baseline {system} beats {model} as recorded, with {metric} {best:.3f} against {score:.3f}."
 
 
 def closing_summary(project: Project, decisions: Decisions) -> str:
@@ -76,7 +94,7 @@ def closing_summary(project: Project, decisions: Decisions) -> str:
                 f"{target}: {decision.reason}",
                 f"  To promote it anyway: {promote_command(decision)}",
             ]
-    lines += remarks(project) + [SYNTHETIC] * _any_synthetic(project)
+    lines += remarks(project, decisions) + [SYNTHETIC] * _any_synthetic(project)
     lines += [
         "Report: reports/index.html",
         "Next:   timbrel ui (compare runs), timbrel predict PATH, timbrel serve",
@@ -86,7 +104,9 @@ def closing_summary(project: Project, decisions: Decisions) -> str:
 
 def write_summary(project: Project, decisions: Decisions) -> None:
     parts = ["## Timbrel\n", markdown(decision_table(project, decisions))]
-    parts += [f"{escape(remark)}\n" for remark in remarks(project)] + [SYNTHETIC] * _any_synthetic(project)
+    parts += [f"{escape(remark)}\n" for remark in remarks(project, decisions)] + [SYNTHETIC] * _any_synthetic(
+        project
+    )
     with atomic(project.reports / "summary.md") as scratch:
         scratch.write_text("\n".join(parts) + "\n", "utf-8")
 

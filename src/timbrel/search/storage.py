@@ -7,7 +7,7 @@ from pathlib import Path
 
 import optuna
 from filelock import FileLock
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy.exc import ArgumentError, IntegrityError, SQLAlchemyError
 
 from timbrel.support.errors import MissingExtraError
@@ -34,9 +34,10 @@ class StoredStudy:
             )
 
     def trials(self) -> list[FrozenTrial]:
-        """In order, once each: two pipelines may both have run a trial."""
+        """In order, once each: two pipelines may both have run a trial, and a failed one may be run again."""
         with self._explained():
-            by_number = {trial.user_attrs["number"]: trial for trial in reversed(self._study.trials)}
+            best_first = sorted(self._study.trials, key=lambda trial: trial.state == TrialState.FAIL)
+        by_number = {trial.user_attrs["number"]: trial for trial in reversed(best_first)}
         return [by_number[number] for number in sorted(by_number)]
 
     def add(self, trial: FrozenTrial) -> None:

@@ -11,7 +11,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from timbrel.search.storage import StoredStudy
 from timbrel.search.trial import STORED_RESULT, Objective, Search, run_trial
-from timbrel.support.errors import TrainingError
+from timbrel.support.errors import TrainingError, is_out_of_memory
 from timbrel.support.parallel import on_workers, worker_count
 from timbrel.support.progress import track
 from timbrel.support.records import STORED_RUN, RunRecord
@@ -51,6 +51,13 @@ def run_search(
                 trials.append(trial)
                 finished(_record(trial))
                 bar.update()
+    # Another program may have held the memory for a moment, so such a failure is never final.
+    for number in [number for number, trial in enumerate(trials) if _lacked_memory(trial)]:
+        (trial,) = on_workers(partial(_run, search, make_objective, tuple(trials[:number])), [number])
+        if not _lacked_memory(trial):
+            study.add(trial)
+            trials[number] = trial
+            finished(_record(trial))
     _objectives.clear()
     complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
     if not complete:
@@ -71,6 +78,10 @@ def _run(
 
 def _record(trial: FrozenTrial) -> RunRecord:
     return STORED_RUN.read(trial.user_attrs["record"])
+
+
+def _lacked_memory(trial: FrozenTrial) -> bool:
+    return is_out_of_memory(_record(trial).tags.get("error", ""))
 
 
 def _best(complete: list[FrozenTrial]) -> dict[str, Choice]:

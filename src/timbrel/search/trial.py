@@ -13,6 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 from pydantic import ValidationError
 
 from timbrel.support.errors import TrainingError
+from timbrel.support.files import hash_json
 from timbrel.support.records import STORED_RUN, RunRecord, measured
 from timbrel.support.schema import Record, plain
 from timbrel.tasks.results import SCORE, Callback, TrialResult
@@ -51,7 +52,7 @@ def run_trial(
         study.enqueue_trial(fixed)
     trial = study.ask(distributions)
     params = {path: _decoded(value, search.space[path]) for path, value in trial.params.items()}
-    record = RunRecord(f"{search.key}/{number}", search.experiment, f"trial-{number:02}", search.key)
+    record = RunRecord("", search.experiment, f"trial-{number:02}", search.key)
     record.params, record.tags = written | params, search.tags | {"kind": "trial"}
 
     record.curves[SCORE] = []  # MLflow's compare view opens on the first metric
@@ -74,9 +75,12 @@ def run_trial(
             state = TrialState.PRUNED
         except TRIAL_FAILURES as error:
             state, record.status = TrialState.FAIL, "FAILED"
-            record.tags["error"] = str(error) or type(error).__name__
+            text = str(error) or type(error).__name__
+            record.tags["error"] = f"out of memory ({text})" if isinstance(error, MemoryError) else text
     record.curves = {name: curve for name, curve in record.curves.items() if curve}
     record.tags["state"] = state.name.lower()
+    # A trial that is tried again may draw other values or end otherwise, and is then another run.
+    record.key = f"{search.key}/{number}/{hash_json([params, state.name])[:8]}"
     for name, value in {"number": number, "values": params, "record": STORED_RUN.write(record)}.items():
         trial.set_user_attr(name, value)
     return study.tell(trial, score, state)

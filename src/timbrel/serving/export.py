@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from packaging.utils import parse_wheel_filename
 
 from timbrel.features import carried, own_code
@@ -91,7 +90,7 @@ def _libraries(name: str) -> list[str]:
 
 
 def _for_export(bundle: Bundle[Any], names: dict[str, str]) -> Bundle[Any]:
-    """Without the ratings and names in its training record, and with its front ends called by `names`."""
+    """With only hashes in its training record, and with its front ends called by `names`."""
 
     def renamed(stored: Any) -> Any:
         if isinstance(stored, list):
@@ -109,7 +108,7 @@ def _for_export(bundle: Bundle[Any], names: dict[str, str]) -> Bundle[Any]:
         bundle,
         model=bundle.task.restore(renamed(config), arrays),
         about=replace(bundle.about, front_ends=front_ends),
-        trained_on={key: np.sort(bundle.trained_on[key]) for key in HASHES if key in bundle.trained_on},
+        trained_on={key: bundle.trained_on[key] for key in HASHES if key in bundle.trained_on},
     )
 
 

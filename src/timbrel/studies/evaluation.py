@@ -8,10 +8,11 @@ from typing import Any
 import pandas as pd
 
 from timbrel.corpus.joining import named_after
-from timbrel.corpus.manifest import CorpusInfo, Prepared
+from timbrel.corpus.manifest import Prepared
 from timbrel.corpus.slices import slices
 from timbrel.features.extraction import Extractor
 from timbrel.tasks.bundle import Bundle
+from timbrel.tasks.labels import labels_of
 from timbrel.tasks.measures import SCORE_COLUMNS, Measure, difference_rows, score_rows
 from timbrel.tasks.scoring import predict_clips, views_of
 
@@ -34,7 +35,7 @@ def evaluate(
     """`models` is by label."""
     clips = corpus.clips
     slices(clips, by)  # a slip in a column's name stops the work before it starts
-    heard = {label: _heard(bundle, clips, corpus.info) for label, bundle in models.items()}
+    heard = {label: _heard(bundle, corpus) for label, bundle in models.items()}
     # All at once, so that each file is decoded only once.
     extractor.fill(views_of(models), clips[~pd.concat(heard, axis=1).all(axis=1)])
     measures: dict[str, dict[str, Measure]] = {}
@@ -65,11 +66,11 @@ def evaluate(
     return Scored(pd.DataFrame(rows, columns=["model", *SCORE_COLUMNS]), notes, counts)
 
 
-def _heard(bundle: Bundle[Any], clips: pd.DataFrame, info: CorpusInfo) -> pd.Series:
+def _heard(bundle: Bundle[Any], corpus: Prepared) -> pd.Series:
     """Speaker `01` of a corpus that the model never met is not its speaker `01`, unless they share audio."""
-    prefix = bundle.prefix_of(info)
-    named = clips.assign(speaker="") if prefix is None else named_after(clips, prefix)
-    heard = pd.Series(bundle.has_heard(named), clips.index)
-    if bundle.task.requirements.holds_out == "speakers":
-        heard |= clips["speaker"].isin(clips.loc[heard & (clips["speaker"] != ""), "speaker"])
-    return heard
+    prefix = bundle.prefix_of(corpus.info)
+    clips, whole = (
+        named_after(each, "another corpus/" if prefix is None else prefix)
+        for each in (corpus.clips, corpus.clips if corpus.whole is None else corpus.whole)
+    )
+    return pd.Series(bundle.has_heard(clips, labels_of(whole, "")), clips.index)

@@ -12,7 +12,7 @@ from timbrel.corpus.manifest import CorpusInfo, data_hash
 from timbrel.corpus.selection import can_be_scored
 from timbrel.search.study import run_search
 from timbrel.search.trial import Search
-from timbrel.support.errors import CorpusError, SettingsError
+from timbrel.support.errors import CorpusError, SettingsError, within_memory
 from timbrel.support.files import hash_json
 from timbrel.support.settings import reason_for
 from timbrel.tasks.bundle import Bundle
@@ -66,7 +66,8 @@ def search_and_train(
         target: params.start().changed(best[target].values if best else {})
         for target in task.trainable(clips)
     }
-    models = task.train(training, settings, seed, lambda *_: None)
+    with within_memory(task.name):
+        models = task.train(training, settings, seed, lambda *_: None)
     return {
         target: bundle_of(task, target, model, settings[target], training, info, params.data)
         for target, model in models.items()

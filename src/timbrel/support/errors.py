@@ -1,5 +1,9 @@
 """Problems that a user can fix. The command line prints these without a traceback."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 Wording = str
 """Text for people to read. Fingerprints skip what is declared so, and rewording it recomputes nothing."""
 
@@ -55,3 +59,22 @@ class MissingExtraError(TimbrelError):
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return TimbrelError, (str(self),)  # so that it can come back from a cluster's worker
+
+
+def is_out_of_memory(description: str) -> bool:
+    """From an error's text: NumPy, PyTorch and CUDA's libraries each have their own words for it."""
+    return bool(re.search(r"out of memory|MemoryError|allocate|alloc_failed|bad_alloc", description, re.I))
+
+
+@contextmanager
+def within_memory(task: str) -> Iterator[None]:
+    """Around fitting a task's models."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(f"{type(error).__name__} {error}"):
+            raise
+        raise TrainingError(
+            f"The {task} model does not fit in memory. Make it smaller under tasks.{task}.model and "
+            "search.space, for example with a lower `width` or `depth`, or free some memory and run again."
+        ) from None

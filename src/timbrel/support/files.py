@@ -11,6 +11,8 @@ from typing import Any
 from urllib.parse import quote
 
 HASH_LENGTH = 32
+SHORT_HASH = 14
+"""Enough of a hash to tell the clips of any corpus apart, for files that list them all in git."""
 
 
 @contextmanager

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from timbrel.support.files import hash_json
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,23 +24,37 @@ class Places:
     """For files in git."""
     home: Path
     """For files under DVC. It differs from `root` while DVC runs an experiment in a copy."""
+    state: Path
+    """For this machine's copies, which are the same on every branch."""
     cache: Path
-    corpus_name: str
 
 
 class Amendments:
-    """As it stands, no changes at all. The stages and the registry know only this much of them."""
+    """As it stands, no changes at all. The stages and the registry know only this much of them.
 
-    revision: int = 0
-    """Counts the changes, so that a registry can tell an old checkout's from a new one's."""
+    They are a set of records, none of which is ever edited. So any two checkouts or registries agree by
+    taking each other's, in any order.
+    """
 
     @property
     def label(self) -> str:
-        """The revision, a space, and a hash of the changes."""
-        return f"{self.revision} {hash_json(self.changes())}"
+        """A hash of the changes, or empty if there are none."""
+        return ""
 
-    def changes(self) -> Any:
-        """All of them, as JSON."""
+    def records(self) -> dict[str, Any]:
+        """As JSON, by id, without those that a later one has cancelled."""
+        return {}
+
+    def receiving(self, records: Mapping[str, Any]) -> Self:
+        """With another store's records too, which this machine then keeps."""
+        return self
+
+    def keep(self) -> None:
+        """Keep all of them on this machine, whatever is checked out later."""
+
+    def recognising(self, bundle: Bundle[Any]) -> Self:
+        """Able to tell the bundle's corpus by its audio from now on, if they apply to it."""
+        return self
 
     def dvc_folders(self) -> list[str]:
         """Those that retraining must pull, relative to the project."""
@@ -50,10 +63,22 @@ class Amendments:
     def inputs_of_clips(self) -> Any:
         """JSON that changes whenever `allowed` would give another answer."""
 
-    def allowed(self, clips: pd.DataFrame) -> pd.DataFrame:
-        """The clips that may still be used."""
+    def allowed(self, clips: pd.DataFrame, corpus: str) -> pd.DataFrame:
+        """The clips that may still be used. `corpus` is for a manifest that does not name each clip's."""
         return clips
 
     def applied_to(self, bundle: Bundle[Any]) -> Bundle[Any]:
-        """The bundle with every change in force."""
+        """The bundle with every change in force that this machine can make; itself if it has them all."""
         return bundle
+
+    def lacking(self, bundle: Bundle[Any]) -> str:
+        """Why `applied_to` must leave some change out of this bundle, and the remedy; or empty."""
+        return ""
+
+    def forbids(self, bundle: Bundle[Any]) -> bool:
+        """Whether the bundle must not be served as it is."""
+        return False
+
+    def outdates(self, bundle: Bundle[Any]) -> bool:
+        """Whether the bundle learnt from clips that may no longer be used."""
+        return False

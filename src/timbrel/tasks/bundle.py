@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from timbrel.audio.profile import Profile
+from timbrel.corpus.columns import CORPUS
+from timbrel.corpus.labels import map_distinct, person
 from timbrel.corpus.manifest import CorpusInfo, is_labelled
 from timbrel.features.catalogue import front_end
 from timbrel.features.extraction import clip_hashes
@@ -22,6 +24,7 @@ from timbrel.support.schema import Record, plain
 from timbrel.tasks.amendments import AMENDED_WITH
 from timbrel.tasks.catalogue import get_task
 from timbrel.tasks.contract import Model, Target, Task, TaskModel
+from timbrel.tasks.labels import labels_of, names_now
 
 FORMAT_VERSION = 2
 
@@ -68,7 +71,9 @@ class Bundle(Generic[TaskModel]):
     model: TaskModel
     about: About
     trained_on: Mapping[str, np.ndarray]
-    """By clip, its `clip` and `sound` hashes, its `speaker` if speakers are held out, and the task's own."""
+    """The `clip` and `sound` hashes of its training audio, and what amendments note. It holds no labels."""
+    labels: pd.DataFrame | None = field(default=None, compare=False)
+    """Those of its corpus when it was trained, where the project still has them. They are never saved."""
 
     @classmethod
     def load(cls, folder: Path) -> "Bundle[Any]":
@@ -94,7 +99,12 @@ class Bundle(Generic[TaskModel]):
             if (installed := describe(name)) != trained_with:
                 note(f"The {about.target} model was trained on {trained_with}; here {name} is {installed}.")
         model = get_task(about.task).restore(description["model"], _under("model/", arrays))
-        return cls(model, about, _under("trained_on/", arrays))
+        record = _under("trained_on/", arrays)
+        # Format 1 kept each clip's speaker and rating in an attribute model.
+        columns = {"speaker": "speaker", "rating": about.target}
+        kept = {column: record.pop(name) for name, column in columns.items() if name in record}
+        labels = {CORPUS: about.corpus, "clip": record["clip"], "sound": record["sound"]} | kept
+        return cls(model, about, record, pd.DataFrame(labels) if kept else None)
 
     def save(self, folder: Path) -> None:
         description, packed = self._stored
@@ -127,19 +137,39 @@ class Bundle(Generic[TaskModel]):
         """Whether this is its first corpus, whose rating scale it has."""
         return self.prefix_of(corpus) == ""
 
-    def has_heard(self, clips: pd.DataFrame) -> np.ndarray:
-        """Which of `clips` would flatter this model: audio that it learnt from, and held-out speakers."""
-        record = self.trained_on
-        heard = clips["sound"].isin(record["sound"]) | clip_hashes(clips).isin(record["clip"])
-        heard |= clips["content"].isin(record.get(AMENDED_WITH, ()))
-        heard |= clips["speaker"].isin(record.get("speaker", ())) & (clips["speaker"] != "")
+    @property
+    def taught(self) -> pd.DataFrame | None:
+        """The rows of `labels` that it learnt from."""
+        return None if self.labels is None else self.labels[self.labels["clip"].isin(self.trained_on["clip"])]
+
+    def has_heard(self, clips: pd.DataFrame, corpus: pd.DataFrame | None = None) -> np.ndarray:
+        """Which of `clips` would flatter this model: audio that it learnt from, and held-out speakers.
+
+        A speaker is known by their audio in `corpus`, the labels of all that `clips` were chosen from. Only
+        one whose training audio is no longer there is known by name.
+        """
+        record, own = self.trained_on, labels_of(clips, "")
+
+        def learnt(table: pd.DataFrame) -> pd.Series:
+            return table["sound"].isin(record["sound"]) | table["clip"].isin(record["clip"])
+
+        heard = learnt(own) | clips["content"].isin(record.get(AMENDED_WITH, ()))
+        if self.task.requirements.holds_out == "speakers":
+            corpus = own if corpus is None else corpus
+            if (taught := self.taught) is None:
+                names = set(corpus.loc[learnt(corpus), "speaker"])
+            else:
+                renamed = names_now(taught, corpus)
+                names = {renamed.get(name, name) for name in taught["speaker"].unique()}
+            heard |= map_distinct(clips["speaker"], person).isin({person(name) for name in names if name})
         return heard.to_numpy()
 
     @cached_property
     def _stored(self) -> tuple[dict[str, Any], bytes]:
         config, weights = self.model.state()
         arrays = {f"model/{name}": array for name, array in weights.items()}
-        arrays |= {f"trained_on/{name}": array for name, array in self.trained_on.items()}
+        # Sorted, since the order of a manifest would tell which clips share a speaker or an emotion.
+        arrays |= {f"trained_on/{name}": np.sort(array) for name, array in self.trained_on.items()}
         return {"format": FORMAT_VERSION, "about": STORED_ABOUT.write(self.about), "model": config}, _pack(
             arrays
         )
@@ -162,11 +192,7 @@ def describe(name: str) -> dict[str, Any]:
 def training_record(task: Task[Any, Any], clips: pd.DataFrame, target: str) -> dict[str, np.ndarray]:
     teaches = filter(None, (task.targets[target].label, task.requirements.also_teach))
     clips = clips[np.any([is_labelled(clips, column) for column in teaches], axis=0)]
-    columns = {"clip": clip_hashes(clips), "sound": clips["sound"]}
-    if task.requirements.holds_out == "speakers":
-        columns["speaker"] = clips["speaker"]
-    record = {name: column.to_numpy(str) for name, column in columns.items()}
-    return record | task.training_record(clips, target)
+    return {"clip": clip_hashes(clips).to_numpy(str), "sound": clips["sound"].to_numpy(str)}
 
 
 def _pack(arrays: Mapping[str, np.ndarray]) -> bytes:

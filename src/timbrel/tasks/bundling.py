@@ -12,6 +12,7 @@ from timbrel.features.view import PROFILE
 from timbrel.tasks.bundle import About, Bundle, describe, model_hash, training_record
 from timbrel.tasks.contract import Model, Task
 from timbrel.tasks.dataset import Dataset
+from timbrel.tasks.labels import labels_of
 from timbrel.tasks.settings import ModelSettings
 
 
@@ -42,4 +43,5 @@ def bundle_of(
         merged=merges(data.merge),
         emotions=sorted(map(emotion_name, data.emotions)),
     )
-    return Bundle(model, about, training_record(task, development.clips, target))
+    clips = development.clips
+    return Bundle(model, about, training_record(task, clips, target), labels_of(clips, info.name))

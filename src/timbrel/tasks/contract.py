@@ -178,9 +178,9 @@ class Task(ABC, Generic[TaskSettings, TaskModel]):
         """Which clips have labels that mean the same in all their `corpora`."""
         return corpora.notna()
 
-    def training_record(self, clips: pd.DataFrame, target: str) -> dict[str, np.ndarray]:
-        """What a bundle keeps of its training clips besides their hashes, for the methods below."""
-        return {}
+    def resampling_units(self, clips: pd.DataFrame) -> pd.Series:
+        """For each test clip, its group in the gate's bootstrap: what would differ in another test set."""
+        return clips[self.resampled].where(clips[self.resampled] != "", clips["id"])
 
     def card_facts(self, bundle: Bundle[TaskModel]) -> list[str]:
         """Lines about the training data, for the model card."""
@@ -189,6 +189,10 @@ class Task(ABC, Generic[TaskSettings, TaskModel]):
     def classes(self, model: TaskModel) -> set[str]:
         """The answers that a model chooses among, if it has such a list."""
         return set()
+
+    def renamed(self, challenger: Bundle[TaskModel], champion: Bundle[TaskModel]) -> dict[str, str]:
+        """For each of the champion's classes that the challenger has under another name, that name."""
+        return {}
 
     def obstacle(self, challenger: Bundle[TaskModel], champion: Bundle[TaskModel]) -> str:
         """Why the gate cannot compare these fairly, or empty if it can."""
@@ -199,5 +203,5 @@ class Task(ABC, Generic[TaskSettings, TaskModel]):
         return ""
 
     def amendments(self, places: Places) -> Amendments:
-        """What users have changed in this task's models, in one project and on one corpus."""
+        """What users have changed in this task's models, in one project."""
         return Amendments()

@@ -11,12 +11,14 @@ from timbrel.corpus.manifest import is_labelled
 from timbrel.corpus.slices import slices
 from timbrel.metrics.bootstrap import Statistic, compare, interval
 from timbrel.metrics.metric import Metric
+from timbrel.metrics.scores import accuracy, auc, uar
 from timbrel.tasks.contract import Target
 from timbrel.tasks.dataset import speaker_groups
 
 ALL_CLIPS = "all"
 SCORE_COLUMNS = ["slice", "measure", "value", "low", "high", "clips"]
 ONE_SIDE_OF_95 = 0.975
+SHARES = (accuracy, auc, uar)
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,10 @@ def difference_rows(
 
         if not np.isnan(scores(np.arange(len(truth)))).any():
             (gain,) = compare(scores, pd.factorize(speaker_groups(some))[0], ONE_SIDE_OF_95, False)
-            values = name, one.name, gain.challenger - gain.champion, gain.low, gain.high, len(some)
+            bounds = (
+                np.clip([gain.low, gain.high], -1, 1) if one.statistic in SHARES else (gain.low, gain.high)
+            )
+            values = name, one.name, gain.challenger - gain.champion, *map(float, bounds), len(some)
             yield dict(zip(SCORE_COLUMNS, values, strict=True))
 
 

@@ -46,6 +46,8 @@ class TargetScores:
     """For the model's card, by their names in `metrics.json` and MLflow."""
     versions: dict[str, dict[str, float]] = field(default_factory=dict)
     """`AS_RECORDED` and then by condition, the task's metric and the target's rates. The stage adds it."""
+    baselines: dict[str, float] = field(default_factory=dict)
+    """By name, the headline of each other system that the report shows."""
 
     @property
     def under_conditions(self) -> dict[str, float]:

@@ -1,23 +1,63 @@
-"""The tags that say where a run came from."""
+"""Where a run came from: its tags, and the files from which it can be rebuilt."""
 
+import shutil
 import subprocess
+from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
 from timbrel.corpus.manifest import data_hash
+from timbrel.corpus.splits.assignments import copy_assignments
+from timbrel.corpus.splits.history import AUDIO
 from timbrel.project.datasets import read_info
 from timbrel.project.layout import Project
 
 COMMIT = "mlflow.source.git.commit"
+DIRTY = "mlflow.source.git.dirty"
+UNCOMMITTED = "uncommitted"
+
+ALWAYS_KEPT = ("params.yaml", "dvc.yaml", "dvc.lock", "requirements.txt")
+KEPT_IF_UNCOMMITTED = (".py", ".dvc")
+WRITTEN_BY_A_RUN = (":!dvc.lock", ":!reports", ":!splits")
 
 
 def lineage_tags(project: Project, task: str, clips_hash: str, synthetic: bool) -> dict[str, str]:
-    head = subprocess.run(["git", "rev-parse", "HEAD"], cwd=project.root, capture_output=True, text=True)
-    commit = {COMMIT: head.stdout.strip()} if head.returncode == 0 else {}
+    changed = uncommitted(project)
+    source = {DIRTY: str(bool(changed)).lower()} | ({UNCOMMITTED: ", ".join(changed)} if changed else {})
+    if head := _git(project, "rev-parse", "HEAD"):
+        source[COMMIT] = head[0].strip()
     corpus = project.corpus_name(task) + (" (synthetic)" if synthetic else "")
-    return commit | {"corpus": corpus, "data_hash": clips_hash, "synthetic": str(synthetic).lower()}
+    return source | {"corpus": corpus, "data_hash": clips_hash, "synthetic": str(synthetic).lower()}
 
 
 def stage_tags(project: Project, task: str, clips: pd.DataFrame) -> dict[str, str]:
     """For a run of the pipeline on `clips`."""
     return lineage_tags(project, task, data_hash(clips), read_info(project.outputs(task)).synthetic)
+
+
+def uncommitted(project: Project) -> list[str]:
+    """The files that differ from the last commit, and new ones of the kinds that a run reads."""
+    edited = _git(project, "diff", "-z", "--name-only", "--relative", "HEAD", "--", ".", *WRITTEN_BY_A_RUN)
+    inputs = ["params.yaml", "enrolments", *(f"*{suffix}" for suffix in KEPT_IF_UNCOMMITTED)]
+    return sorted(
+        {*edited, *_git(project, "ls-files", "-z", "--others", "--exclude-standard", "--", *inputs)}
+    )
+
+
+def write_sources(project: Project, task: str, folder: Path) -> None:
+    """The files that, laid over a run's commit, give the project as it was."""
+    changed = [name for name in uncommitted(project) if PurePosixPath(name).suffix in KEPT_IF_UNCOMMITTED]
+    for name in (*ALWAYS_KEPT, *changed):
+        if (project.root / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(project.root / name, folder / name)
+    for corpus in project.corpora(task):
+        # The rows of the audio decide every split, and they name nobody.
+        kept = folder / corpus.split_file.relative_to(project.root)
+        copy_assignments(corpus.split_file, kept, lambda group: group.startswith(AUDIO))
+
+
+def _git(project: Project, *arguments: str) -> list[str]:
+    """What git prints between NULs; nothing if it fails, as before the first commit."""
+    done = subprocess.run(["git", *arguments], cwd=project.root, capture_output=True)
+    return [] if done.returncode else list(filter(None, done.stdout.decode(errors="replace").split("\0")))

@@ -12,11 +12,12 @@ from typing import Any
 
 from timbrel.project.layout import Project
 from timbrel.support.errors import ServiceError
+from timbrel.support.files import hash_bytes
 from timbrel.support.progress import note
 from timbrel.support.records import FORMAT_VERSION, RunRecord
 from timbrel.support.services import shared_uri
 from timbrel.tracking.artifacts import ARTIFACT_ROOT
-from timbrel.tracking.connection import connect, lock, unless_it_exists
+from timbrel.tracking.connection import connect, explained, lock, unless_it_exists
 from timbrel.tracking.liveness import (
     HEARTBEAT,
     SECONDS_BETWEEN_HEARTBEATS,
@@ -27,6 +28,7 @@ from timbrel.tracking.liveness import (
 
 KEY = "timbrel.key"
 MAX_TEXT = 4000
+MAX_KEY = 250
 
 
 class Store:
@@ -91,6 +93,27 @@ class Store:
         log = self.client.log_artifacts if path.is_dir() else self.client.log_artifact
         log(self.run_id(key), str(path))
 
+    def files(self, run_id: str) -> Any:
+        """A run's artifacts, as MLflow's repository of them."""
+        return self.repository(self.client.get_run(run_id).info.artifact_uri)
+
+    def repository(self, address: str) -> Any:
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        return get_artifact_repository(address, self.client.tracking_uri)
+
+    def fetch(self, run_id: str, name: str, folder: Path) -> Path | None:
+        """Download one of a run's artifacts, if the run is still there and has it."""
+        if not self.has(run_id, name):
+            return None
+        with explained():
+            return Path(self.files(run_id).download_artifacts(name, str(folder)))
+
+    def has(self, run_id: str, name: str) -> bool:
+        with explained(), unless_it_is_gone():
+            return name in (entry.path for entry in self.files(run_id).list_artifacts())
+        return False
+
     def experiment_id(self, name: str) -> str:
         if name not in self._experiments:
             with lock(self.project, "runs"):
@@ -146,6 +169,9 @@ class Store:
         # The UI's tables show a metric's latest step, which must be the result and not the curve's end.
         after = {name: max(step for step, _ in curve) + 1 for name, curve in record.curves.items()}
         points += [(name, value, record.ended, after.get(name, 0)) for name, value in record.metrics.items()]
+        # MLflow refuses to change a parameter, and would then refuse this record at every later publish.
+        logged = self.client.get_run(run_id).data.params
+        params = {key: value for name, value in record.params.items() if (key := _plain(name)) not in logged}
         self.client.log_batch(
             run_id,
             [
@@ -153,7 +179,7 @@ class Store:
                 for name, value, at, step in points
                 if math.isfinite(value)
             ],
-            [Param(_plain(name), str(value)[:MAX_TEXT]) for name, value in record.params.items()],
+            [Param(key, str(value)[:MAX_TEXT]) for key, value in params.items()],
             [RunTag(name, text[:MAX_TEXT]) for name, text in (record.tags | owner_tags()).items()],
         )
         if record.status == "RUNNING":
@@ -162,9 +188,25 @@ class Store:
             self.client.set_terminated(run_id, record.status, _ms(record.ended))
 
 
+@contextmanager
+def unless_it_is_gone() -> Iterator[None]:
+    """Around reading something that a user or another machine may have deleted."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+
+
 def _plain(name: str) -> str:
-    """Users' labels end up in metric keys, where MLflow refuses punctuation."""
-    return re.sub(r"[^\w.-]|\.(?=\.)", "_", name)
+    """Users' labels end up in metric keys, where MLflow refuses punctuation and great length."""
+    plain = re.sub(r"[^\w.-]|\.(?=\.)", "_", name)
+    if len(plain) <= MAX_KEY:
+        return plain
+    ending = "_" + hash_bytes(name.encode())[:8]
+    return plain[: MAX_KEY - len(ending)] + ending
 
 
 def _ms(seconds: float) -> int:

@@ -25,6 +25,10 @@ class Drawing:
     seed: int
     recorded: Mapping[str, str]
     """The split of each group that an earlier run drew."""
+    former: pd.Series
+    """The split that an earlier run gave each clip's audio, in a group of any kind, or empty."""
+    refill: tuple[str, ...] = ()
+    """Splits that have lost all their clips, and may take groups from train."""
     added: dict[str, str] = field(default_factory=dict)
     """The split of each group that this run has drawn."""
 
@@ -49,15 +53,19 @@ class Drawing:
             .groupby("group")
             .agg({"rank": "max", "stratum": "min", "train_only": "all"})
         )
+        # Dev is cut from clips that have trained, so their former split does not bind that cut.
+        inherited = usual_splits(groups, self.former) if "test" in fill else {}
         table["split"] = [
-            self._settled(group, rank, only_trains, lacking)
+            self._settled(group, rank, only_trains, lacking, inherited.get(group, ""))
             for group, rank, only_trains in table[["rank", "train_only"]].itertuples()
         ]
         splits = table["split"].to_dict()
         for _, stratum in table.groupby("stratum"):
             is_new = stratum["split"] == ""
+            if refilled := [split for split in lacking if split in self.refill]:
+                is_new |= stratum["split"].eq("train") & ~stratum["train_only"]
             settled = Counter(stratum.loc[~is_new & ~stratum["train_only"], "split"])
-            splits |= self._top_up(list(stratum.index[is_new]), settled, lacking)
+            splits |= self._top_up(list(stratum.index[is_new]), settled, refilled or lacking)
 
         # Where the corpus itself has one group in train and in a later split, both stay as they are, so
         # that the check for leaks can report them.
@@ -78,17 +86,16 @@ class Drawing:
             groups = groups.mask(is_cut & ~groups.isin(recorded) & earlier.isin(recorded), earlier)
         return self._same_for_copies(groups, clips["sound"])
 
-    def _settled(self, group: str, given_rank: int, only_trains: bool, lacking: list[str]) -> str:
+    def _settled(
+        self, group: str, given_rank: int, only_trains: bool, lacking: list[str], inherited: str
+    ) -> str:
         """A group's split where nothing is left to chance, and otherwise empty."""
         if given_rank > RANK["train"] or (given_rank == RANK["train"] and not lacking):
             return SPLITS[given_rank]
-        if recorded := self.recorded.get(group):
-            # A group in the corpus's own train leaves it only for a split that the corpus lacks.
-            return recorded if given_rank == NO_RANK or recorded in lacking else "train"
-        if only_trains:
-            self.added[group] = "train"
-            return "train"
-        return ""
+        if not (split := self.recorded.get(group, "")) and (split := "train" if only_trains else inherited):
+            self.added[group] = split
+        # A group in the corpus's own train leaves it only for a split that the corpus lacks.
+        return split if given_rank == NO_RANK or split in ("", *lacking) else "train"
 
     def _top_up(self, new: list[str], settled: Counter[str], lacking: list[str]) -> dict[str, str]:
         """The splits of one stratum's `new` groups, given how many groups each split has already."""
@@ -120,3 +127,10 @@ class Drawing:
 def label_groups(clips: pd.DataFrame, column: str) -> pd.Series:
     """A group for each value of a label, such as `speaker:anna`."""
     return map_distinct(clips[column], lambda name: f"{column}:{comparable(name)}")
+
+
+def usual_splits(groups: pd.Series, splits: pd.Series) -> dict[str, str]:
+    """For each group, the split that most of its clips have. A tie goes to the later one."""
+    votes = pd.DataFrame({"group": groups, "rank": splits[groups.index].map(RANK)}).dropna().value_counts()
+    ordered = votes.reset_index().sort_values(["count", "rank"])
+    return {group: SPLITS[int(rank)] for group, rank in zip(ordered["group"], ordered["rank"], strict=True)}

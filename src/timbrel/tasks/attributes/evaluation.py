@@ -36,8 +36,14 @@ def evaluate(
         "by_speaker": by_speaker(test.clips, predictions),
         "baselines": _baselines(development.in_id_order(), test, settings),
     }
+    baselines = {
+        name: dict(rows[["system", "ccc"]].to_numpy())
+        for name, rows in tables["baselines"].groupby("attribute")
+    }
     targets = {
-        str(row["attribute"]): TargetScores(row["ccc"], _metrics("test", row))
+        str(row["attribute"]): TargetScores(
+            row["ccc"], _metrics("test", row), baselines=baselines.get(row["attribute"], {})
+        )
         for row in tables["scores"].to_dict("records")
     }
     metrics = _mean("test", tables["scores"])

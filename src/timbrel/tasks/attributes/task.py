@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from timbrel.corpus.columns import RATINGS
 from timbrel.corpus.requirements import Requirements
 from timbrel.metrics.metric import CCC
@@ -17,6 +15,7 @@ from timbrel.tasks.exhibits import Exhibits, Scatter
 from timbrel.tasks.results import Callback, Evaluation, TrialResult
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
     from timbrel.corpus.manifest import CorpusInfo
@@ -29,9 +28,6 @@ LIMITS: Wording = (
     "It estimates how listeners rated this corpus, not what a person feels. Expect less on other languages, "
     "microphones and speaking styles. Do not use it for decisions about people."
 )
-SCALE_TOLERANCE = 0.25
-"""How far the mean or deviation of the same clips' ratings may move, in deviations, on one scale."""
-FEWEST_SHARED_CLIPS = 5
 
 
 class AttributesTask(Task[AttributeSettings, "AttributeModel"]):
@@ -80,9 +76,6 @@ class AttributesTask(Task[AttributeSettings, "AttributeModel"]):
             [Scatter(name, test[name], predictions[name]) for name in predicted], evaluation.tables
         )
 
-    def training_record(self, clips: pd.DataFrame, target: str) -> dict[str, np.ndarray]:
-        return {"rating": clips[target].to_numpy(np.float32)}
-
     def measure(
         self,
         bundle: Bundle[AttributeModel],
@@ -99,23 +92,9 @@ class AttributesTask(Task[AttributeSettings, "AttributeModel"]):
         return [f"Ratings from {low:g} to {high:g}"]
 
     def obstacle(self, challenger: Bundle[AttributeModel], champion: Bundle[AttributeModel]) -> str:
-        return (
-            "the two were trained on different rating scales" if _scale_changed(challenger, champion) else ""
-        )
+        from timbrel.tasks.attributes.scales import scale_changed
 
-
-def _scale_changed(challenger: Bundle[AttributeModel], champion: Bundle[AttributeModel]) -> bool:
-    if challenger.about.scale and champion.about.scale:
-        return challenger.about.scale != champion.about.scale
-    new, old = challenger.trained_on, champion.trained_on
-    _, in_new, in_old = np.intersect1d(new["clip"], old["clip"], return_indices=True)
-    now, before = new["rating"], old["rating"]
-    rated = ~np.isnan(now[in_new] + before[in_old])
-    if rated.sum() >= FEWEST_SHARED_CLIPS:
-        now, before = now[in_new[rated]], before[in_old[rated]]
-    now, before = now[~np.isnan(now)], before[~np.isnan(before)]
-    moved = max(abs(now.mean() - before.mean()), abs(now.std() - before.std()))
-    return bool(moved > SCALE_TOLERANCE * max(now.std(), before.std()))
+        return "the two were trained on different rating scales" * scale_changed(challenger, champion)
 
 
 ATTRIBUTES = AttributesTask(

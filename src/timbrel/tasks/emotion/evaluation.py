@@ -56,7 +56,8 @@ def evaluate(
         "baselines": pd.DataFrame([baseline]),
         "confusion": clips.groupby(["emotion", "predicted"]).size().reset_index(name="clips"),
     }
-    own = TargetScores(scores["uar"], {f"test_{name}": value for name, value in scores.items()})
+    metrics = {f"test_{name}": value for name, value in scores.items()}
+    own = TargetScores(scores["uar"], metrics, baselines={"ridge": float(uar(truth, linear))})
     untested = sorted(set(development.clips["emotion"]) - set(truth))
     caveats = [f"No test clip is {' or '.join(untested)}, so the score does not cover that."] * bool(untested)
     return Evaluation({TARGET: own}, {"test_ridge_uar": float(uar(truth, linear))}, tables, caveats)

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from timbrel.corpus.columns import UNKNOWN_SPEAKER
-from timbrel.corpus.labels import comparable, map_distinct
+from timbrel.corpus.labels import map_distinct, person
 from timbrel.corpus.manifest import CorpusInfo
 from timbrel.metrics.scores import accuracy
 from timbrel.tasks.bundle import Bundle
@@ -17,11 +17,11 @@ def measure(
     """People are matched by name. A published corpus's ids name nobody outside it."""
     if not len(labelled := clips.loc[clips["speaker"] != "", "speaker"]):
         return Measured([], ["The corpus has no speaker labels."])
-    roster = {comparable(name): name for name in bundle.model.roster}
+    roster = {person(name): name for name in bundle.model.roster}
     prefix = bundle.prefix_of(corpus)
     if prefix is None and corpus.citation:
         roster = {}
-    truth = map_distinct(labelled, lambda name: roster.get(comparable((prefix or "") + name)))
+    truth = map_distinct(labelled, lambda name: roster.get(person((prefix or "") + name)))
     known, strangers = truth.dropna(), truth.index[truth.isna()]
 
     def share(name: str, counted: pd.Series) -> Measure:

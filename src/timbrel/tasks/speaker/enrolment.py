@@ -1,24 +1,42 @@
-"""Who has been enrolled or forgotten: a training input that outlives every model.
+"""Who has been enrolled or forgotten: a training input that outlives every model, branch and folder name.
 
-`enrolments/<corpus>.json` lists them and belongs in git. The audio is in `enrolments/<corpus>/`, under DVC.
+The records in `enrolments/` belong in git, and the audio beside them is under DVC. This machine and the
+registry each keep a copy of the records, so that no checkout can undo one.
 """
 
 from __future__ import annotations
 
-import shutil
-import subprocess
-import sys
-from dataclasses import dataclass, field, replace
+import secrets
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
-from timbrel.corpus.columns import UNKNOWN_SPEAKER
-from timbrel.support.errors import AudioError, TimbrelError
-from timbrel.support.files import atomic, hash_file, read_json, write_json
-from timbrel.support.progress import note
+from timbrel.corpus.columns import CORPUS, UNKNOWN_SPEAKER
+from timbrel.corpus.labels import person, tidy
+from timbrel.features.extraction import Extractor, clips_of
+from timbrel.support.errors import TimbrelError
+from timbrel.support.files import SHORT_HASH, hash_file, hash_json
 from timbrel.tasks.amendments import AMENDED_WITH, Amendments, Places
+from timbrel.tasks.labels import labels_of
+from timbrel.tasks.speaker import recognition
+from timbrel.tasks.speaker.changes import (
+    FOLDER,
+    ID_LENGTH,
+    Change,
+    CorpusSample,
+    Enrolment,
+    Forgetting,
+    from_json,
+    read_changes,
+    to_json,
+    write_changes,
+)
+from timbrel.tasks.speaker.recordings import Recordings, usable
+from timbrel.tasks.speaker.roster import ENROLLED, corpus_speakers, enrolled_speakers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,170 +44,225 @@ if TYPE_CHECKING:
     from timbrel.tasks.bundle import Bundle
     from timbrel.tasks.speaker.model import SpeakerModel
 
-FORMAT_VERSION = 1
-ENROLLED = "enrolled"
-"""In a bundle's training record, the names that came from enrolment rather than from the corpus."""
+IDS = "enrolments"
+"""In a bundle's training record, the ids of the enrolments that it has."""
+
+Kind = TypeVar("Kind", bound=Change)
 
 
 @dataclass(frozen=True)
 class Enrolments(Amendments):
     places: Places
-    revision: int = 0
-    enrolled: dict[str, list[str]] = field(default_factory=dict)
-    """By speaker, their files in `folder`, each named by its hash."""
-    forgotten: list[str] = field(default_factory=list)
-    """Enrolling one of these names again does not bring back its clips in the corpus."""
+    changes: Mapping[str, Change]
+    """By id, cancelled ones too."""
 
     @classmethod
     def read(cls, places: Places) -> Self:
-        listing = cls(places).listing
-        if not listing.exists():
-            return cls(places)
-        try:
-            stored = read_json(listing)
-            if stored["format"] > FORMAT_VERSION:
-                raise TimbrelError(f"{listing} was written by a newer Timbrel. Upgrade to read it.")
-            return cls(places, stored["revision"], stored["enrolled"], stored["forgotten"])
-        except (ValueError, KeyError) as error:
-            raise TimbrelError(f"{listing} is damaged ({error}). Restore it from git.") from None
+        files = read_changes(places.state / FOLDER) | read_changes(places.root / FOLDER)
+        return cls(places, {}).adding(change for changes in files.values() for change in changes)
 
-    def save(self) -> None:
-        stored = {"revision": self.revision, "enrolled": self.enrolled, "forgotten": self.forgotten}
-        write_json(self.listing, {"format": FORMAT_VERSION} | stored)
+    def adding(self, changes: Iterable[Change]) -> Self:
+        """Nothing is stored until `save`."""
+        return replace(self, changes=dict(sorted({**self.changes, **{c.id: c for c in changes}}.items())))
 
     @property
-    def listing(self) -> Path:
-        return self.places.root / f"{self._name}.json"
+    def forgettings(self) -> list[Forgetting]:
+        return self._all(Forgetting)
 
     @property
-    def folder(self) -> Path:
-        return self.places.home / self._name
+    def samples(self) -> list[CorpusSample]:
+        return self._all(CorpusSample)
 
-    def changes(self) -> Any:
-        return [self.enrolled, self.forgotten]
+    @property
+    def enrolments(self) -> list[Enrolment]:
+        """Of two changes that knew nothing of each other, the forgetting holds."""
+        return [
+            enrolment
+            for enrolment in self._all(Enrolment)
+            if all(each.id in enrolment.after for each in self.forgettings_of(enrolment.name))
+        ]
+
+    def forgettings_of(self, name: str) -> list[Forgetting]:
+        return [forgetting for forgetting in self.forgettings if forgetting.is_of(name)]
+
+    @property
+    def label(self) -> str:
+        ids = [change.id for change in (*self.enrolments, *self.forgettings)]
+        return hash_json(ids) if ids else ""
+
+    def records(self) -> dict[str, Any]:
+        return {change.id: to_json(change) for change in self._in_force()}
+
+    def receiving(self, records: Mapping[str, Any]) -> Self:
+        received = [
+            change
+            for key, stored in records.items()
+            if key not in self.changes
+            for change in from_json(stored, f"The registry's record {key}")
+        ]
+        write_changes(self.places.state / FOLDER, received)
+        return self.adding(received)
+
+    def keep(self) -> None:
+        recordings, kept = Recordings(self.places), self.enrolments
+        write_changes(self.places.state / FOLDER, self._in_force())
+        for enrolment in self._all(Enrolment):
+            if enrolment in kept:
+                recordings.of(enrolment)
+            else:
+                recordings.discard(enrolment, kept)
+                (self.places.state / FOLDER / f"{enrolment.id}.json").unlink(missing_ok=True)
+
+    def save(self, changes: Iterable[Change]) -> None:
+        """Write `changes` to the checkout, and take out of it every record that names someone forgotten."""
+        folder, kept = self.places.root / FOLDER, self._in_force()
+        write_changes(folder, [*changes, *self.samples])
+        self.keep()
+        for path, held in read_changes(folder).items():
+            if [change.id for change in held] != [path.stem] or held[0] not in kept:
+                write_changes(folder, [change for change in held if change in kept])
+                path.unlink()
+                for change in held:
+                    if isinstance(change, Enrolment) and change not in kept:
+                        Recordings(self.places).unpin(change, self.enrolments)
+
+    def recognising(self, bundle: Bundle[Any]) -> Self:
+        table, changed = (
+            recognition.known_to(bundle),
+            {c.corpus for c in (*self.enrolments, *self.forgettings)},
+        )
+        names = recognition.names_of_corpus(bundle.about.corpus, table, self.samples) & changed
+        rows = table[table[CORPUS] == bundle.about.corpus]
+        return self.adding(new for name in names for new in recognition.new_sample(name, rows, self.samples))
 
     def dvc_folders(self) -> list[str]:
-        return [self._name]
+        return sorted({f"{FOLDER}/{enrolment.folder}" for enrolment in self.enrolments})
 
     def inputs_of_clips(self) -> list[str]:
-        return self.forgotten
+        return [forgetting.id for forgetting in self.forgettings]
 
-    def allowed(self, clips: pd.DataFrame) -> pd.DataFrame:
-        return clips[~clips["speaker"].isin(self.forgotten)]
+    def allowed(self, clips: pd.DataFrame, corpus: str) -> pd.DataFrame:
+        return clips[~self.forgotten_rows(labels_of(clips, corpus))] if self.forgettings else clips
+
+    def forgotten_rows(self, table: pd.DataFrame) -> pd.Series:
+        by_label, by_audio = recognition.forgotten_rows(table, self.forgettings, self.samples)
+        return by_label | by_audio
+
+    def forgotten_names(self, bundle: Bundle[SpeakerModel]) -> set[str]:
+        """Those on its roster whose voiceprint is from before they were forgotten."""
+        table = recognition.known_to(bundle, corpus_speakers(bundle))
+        by_label, _ = recognition.forgotten_rows(table, self.forgettings, self.samples)
+        again = {person(each.name) for each in self.enrolments if _has(bundle, each)}
+        enrolled = {name for name in enrolled_speakers(bundle) if person(name) not in again}
+        return set(filter(self.forgettings_of, enrolled)) | (
+            set(table.loc[by_label, "speaker"]) & corpus_speakers(bundle)
+        )
+
+    def forbids(self, bundle: Bundle[SpeakerModel]) -> bool:
+        return bool(self.forgotten_names(bundle))
+
+    def outdates(self, bundle: Bundle[Any]) -> bool:
+        audio = {each for forgetting in self.forgettings for each in forgetting.audio}
+        return any(each[:SHORT_HASH] in audio for each in bundle.trained_on["clip"].tolist())
+
+    def lacking(self, bundle: Bundle[SpeakerModel]) -> str:
+        for name, enrolments in self._due(bundle).items():
+            if self._audio(enrolments) is None:
+                return (
+                    f"{name!r} is enrolled, and their recordings are not on this machine. Get them with "
+                    "`git pull` and `dvc pull`. If they are lost, `timbrel forget` that name."
+                )
+        return ""
 
     def applied_to(self, bundle: Bundle[SpeakerModel]) -> Bundle[SpeakerModel]:
-        """Someone whom the corpus has taught the model is left alone, unless they are forgotten."""
-        model = bundle.model
-        names = sorted(set(self.enrolled) - (_corpus_speakers(bundle) - set(self.forgotten)))
-        for name in sorted(set(self.forgotten) & set(model.roster)):
+        if not self.label:
+            return bundle
+        due = {name: each for name, each in self._due(bundle).items() if self._audio(each) is not None}
+        respelt = {name for name in enrolled_speakers(bundle) if person(name) in map(person, due)}
+        gone, model = self.forgotten_names(bundle) | (respelt - set(due)), bundle.model
+        if not (gone or due):
+            return bundle
+        for name in sorted(gone):
             model = model.forget(name)
-        for name in names:
-            model = model.enroll(name, self._features(model, self._recordings(name)))
-        contents = [Path(file).stem for name in names for file in self.enrolled[name]]
-        record = {ENROLLED: np.array(names, str), AMENDED_WITH: np.array(contents, str)}
-        return replace(bundle, model=model, trained_on={**bundle.trained_on, **record})
+        for name, enrolments in due.items():
+            model = model.enroll(name, self._features(model, self._audio(enrolments) or []))
+        names = enrolled_speakers(bundle) - gone | set(due)
+        added = [each for enrolments in due.values() for each in enrolments]
+        kept = [each for each in self.enrolments if each in added or _has(bundle, each)]
+        dropped = {content for forgetting in self.forgettings for content in forgetting.contents}
+        contents = set(bundle.trained_on.get(AMENDED_WITH, ())) - dropped
+        noted = {
+            ENROLLED: names,
+            AMENDED_WITH: contents.union(*(each.contents for each in kept)),
+            IDS: {each.id for each in kept},
+        }
+        record = {key: values for key, values in bundle.trained_on.items() if key not in noted}
+        record |= {key: np.array(sorted(values), str) for key, values in noted.items() if names}
+        return replace(bundle, model=model, trained_on=record)
 
-    def enroll(self, champion: Bundle[SpeakerModel], name: str, paths: list[Path]) -> Bundle[SpeakerModel]:
-        """Store the recordings under `name`, and return the champion that knows them."""
-        if (
-            not name.strip()
-            or name != name.strip()
-            or not name.isprintable()
-            or name.lower() == UNKNOWN_SPEAKER
-        ):
+    def enroll(self, champion: Bundle[SpeakerModel], name: str, paths: list[Path]) -> None:
+        """Store the recordings under `name`, once the champion has shown that it can learn them."""
+        if not name.isprintable() or name != name.strip() or person(name) in ("", UNKNOWN_SPEAKER):
             raise TimbrelError(
                 f"{name!r} cannot be a speaker's name. Use printable text other than 'unknown'."
             )
-        recordings = _usable(paths)
-        self._require_all_audio()
-        if name in _corpus_speakers(champion):
+        recordings = usable(paths)
+        if person(name) in map(person, corpus_speakers(champion) - self.forgotten_names(champion)):
             raise TimbrelError(
                 f"{name!r} is a speaker of the corpus. Add these recordings to it, or use another name."
             )
-        # This fails, if it must, before anything is stored.
+        earlier = [each for each in self._for(champion) if person(each.name) == person(name)]
+        if self._audio(earlier) is None:
+            raise TimbrelError(f"The earlier recordings of {name!r} are not on this machine. Run `dvc pull`.")
+        name = min((each.name for each in earlier), default=tidy(name))
         champion.model.enroll(name, self._features(champion.model, recordings))
-        after = self.adding(name, recordings)
-        after.save()
-        after._version_audio()
-        return after.applied_to(champion)
 
-    def forget(self, champion: Bundle[SpeakerModel], name: str) -> Bundle[SpeakerModel]:
-        """List `name` as forgotten, delete their enrolment audio, and return the champion without them."""
-        self._require_all_audio()
-        after = self.without(name)
-        amended = after.applied_to(champion)
-        after.save()
-        still_used = {file for files in after.enrolled.values() for file in files}
-        for path in self._recordings(name):
-            if path.name not in still_used:
-                path.unlink()
-        if name in self.enrolled:
-            after._version_audio()
-        return amended
+        own, files = new_id(), {hash_file(path) + path.suffix.lower(): path for path in recordings}
+        archive = Recordings(self.places).store(own, files)
+        after = [forgetting.id for forgetting in self.forgettings_of(name)]
+        enrolment = Enrolment(own, champion.about.corpus, name, sorted(files), own, [archive], after)
+        self.adding([enrolment]).recognising(champion).save([enrolment, *self.forgettings_of(name)])
 
-    def adding(self, name: str, recordings: list[Path]) -> Self:
-        """Copies `recordings` in, beside any that `name` has already. Nothing is listed until `save`."""
-        files = set(self.enrolled.get(name, []))
-        for path in recordings:
-            file = hash_file(path) + path.suffix.lower()
-            with atomic(self.folder / file) as scratch:
-                shutil.copyfile(path, scratch)
-            files.add(file)
-        enrolled = dict(sorted((self.enrolled | {name: sorted(files)}).items()))
-        return replace(self, revision=self.revision + 1, enrolled=enrolled)
+    def _all(self, kind: type[Kind]) -> list[Kind]:
+        return [change for change in self.changes.values() if isinstance(change, kind)]
 
-    def without(self, name: str) -> Self:
-        enrolled = {other: files for other, files in self.enrolled.items() if other != name}
-        forgotten = sorted({*self.forgotten, name})
-        return replace(self, revision=self.revision + 1, enrolled=enrolled, forgotten=forgotten)
+    def _in_force(self) -> list[Change]:
+        return [*self.forgettings, *self.enrolments, *self.samples]
 
-    @property
-    def _name(self) -> str:
-        return f"enrolments/{self.places.corpus_name}"
+    def _for(self, bundle: Bundle[SpeakerModel]) -> list[Enrolment]:
+        corpora = recognition.names_of_corpus(bundle.about.corpus, recognition.known_to(bundle), self.samples)
+        return [enrolment for enrolment in self.enrolments if enrolment.corpus in corpora]
 
-    def _recordings(self, name: str) -> list[Path]:
-        paths = [self.folder / file for file in self.enrolled.get(name, [])]
-        if not all(path.is_file() for path in paths):
-            raise TimbrelError(f"The enrolment audio of {name!r} is not in {self.folder}. Run `dvc pull`.")
-        return paths
+    def _due(self, bundle: Bundle[SpeakerModel]) -> dict[str, list[Enrolment]]:
+        """By name, all the enrolments of each person of whom the bundle lacks one.
+
+        Someone whom the corpus has taught the model is left alone, unless they are forgotten.
+        """
+        taught = set(map(person, corpus_speakers(bundle) - self.forgotten_names(bundle)))
+        people = defaultdict(list)
+        for enrolment in self._for(bundle):
+            people[person(enrolment.name)].append(enrolment)
+        return {
+            min(each.name for each in enrolments): enrolments
+            for key, enrolments in sorted(people.items())
+            if key not in taught and not all(_has(bundle, each) for each in enrolments)
+        }
+
+    def _audio(self, enrolments: list[Enrolment]) -> list[Path] | None:
+        found = [Recordings(self.places).of(enrolment) for enrolment in enrolments]
+        return None if None in found else [path for paths in found for path in paths or ()]
 
     def _features(self, model: SpeakerModel, recordings: list[Path]) -> dict[Any, Any]:
-        from timbrel.features.extraction import Extractor, clips_of
-
         return Extractor(Path(), self.places.cache).features(model.enrolment_views, clips_of(recordings))
 
-    def _require_all_audio(self) -> None:
-        """`dvc add` would drop what is absent from the pin."""
-        for name in self.enrolled:
-            self._recordings(name)
 
-    def _version_audio(self) -> None:
-        command = [sys.executable, "-m", "dvc", "add", "--quiet", self._name]
-        if subprocess.run(command, cwd=self.places.root).returncode:
-            note(f"The audio is stored but not yet versioned. Run: dvc add {self._name}")
+def new_id() -> str:
+    return secrets.token_hex(ID_LENGTH // 2)
 
 
-def _corpus_speakers(bundle: Bundle[SpeakerModel]) -> set[str]:
-    return set(bundle.model.roster) - set(bundle.trained_on.get(ENROLLED, ()))
-
-
-def _usable(paths: list[Path]) -> list[Path]:
-    from timbrel.audio import decoding
-    from timbrel.audio.finding import find_audio
-    from timbrel.audio.samples import is_silent, require_length
-    from timbrel.audio.speech import find_speech
-
-    recordings = find_audio(paths)
-    if not recordings:
-        raise AudioError(f"There are no recordings in {', '.join(map(str, paths))}.")
-    for path in recordings:
-        try:
-            samples = decoding.load(path)
-            require_length(samples)
-            if is_silent(samples):
-                raise AudioError("it is silent.")
-            if not find_speech(samples).found:
-                raise AudioError("no speech was found in it.")
-        except AudioError as error:
-            raise AudioError(f"{path}: {error} Nobody was enrolled.") from None
-    return recordings
+def _has(bundle: Bundle[SpeakerModel], enrolment: Enrolment) -> bool:
+    record = bundle.trained_on
+    if IDS in record:
+        return enrolment.id in record[IDS]
+    # Format 1 noted only the names and the recordings.
+    return enrolment.name in enrolled_speakers(bundle) and enrolment.contents <= set(record[AMENDED_WITH])

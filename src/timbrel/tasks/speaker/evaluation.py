@@ -100,8 +100,11 @@ def evaluate_model(
         "strangers": pd.DataFrame(accepted.items(), columns=["condition", "strangers_accepted"]),
     }
     named = {f"test_{name}": value for name, value in metrics.items()}
+    baselines = {name: each["accuracy"] for name, each in systems.items() if name != model.system}
     return Evaluation(
-        {TARGET: TargetScores(metrics["accuracy"], named)}, tables=tables, caveats=_missed(accepted, settings)
+        {TARGET: TargetScores(metrics["accuracy"], named, baselines=baselines)},
+        tables=tables,
+        caveats=_missed(accepted, settings),
     )
 
 

@@ -15,7 +15,6 @@ from timbrel.tasks.amendments import Places
 from timbrel.tasks.contract import Column, Rate, Target, Task
 from timbrel.tasks.exhibits import Bars, Confusions, Exhibits, Figure
 from timbrel.tasks.results import Callback, Evaluation, TrialResult
-from timbrel.tasks.speaker.enrolment import Enrolments
 from timbrel.tasks.speaker.settings import TARGET, SpeakerParams, SpeakerSettings
 
 if TYPE_CHECKING:
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     from timbrel.tasks.bundle import Bundle
     from timbrel.tasks.dataset import Dataset
     from timbrel.tasks.measures import Measured
+    from timbrel.tasks.speaker.enrolment import Enrolments
     from timbrel.tasks.speaker.model import SpeakerModel
 
 LIMITS: Wording = (
@@ -41,6 +41,8 @@ RATES = (
     Rate("named wrongly", "speaker", lambda truth, named: (named != truth) & (named != UNKNOWN_SPEAKER)),
 )
 CONFUSIONS_LISTED = 10
+LARGEST_UNIT = 0.15
+"""Resampling a group with more of the test clips than this would mostly vary its speaker's share of them."""
 
 
 class SpeakerTask(Task[SpeakerSettings, "SpeakerModel"]):
@@ -103,8 +105,25 @@ class SpeakerTask(Task[SpeakerSettings, "SpeakerModel"]):
     def classes(self, model: SpeakerModel) -> set[str]:
         return set(model.roster)
 
+    def resampling_units(self, clips: pd.DataFrame) -> pd.Series:
+        """The roster is fixed, and what would differ is each speaker's sessions, or else their sentences."""
+        units, undecided = clips["id"], clips["id"].notna()
+        for column in (self.resampled, "sentence"):
+            groups = f"{column} " + clips["speaker"] + "/" + clips[column]
+            is_small = groups.groupby(groups).transform("size") <= LARGEST_UNIT * len(clips)
+            chosen = undecided & is_small & clips[column].ne("")
+            units, undecided = units.mask(chosen, groups), undecided & ~chosen
+        return units
+
+    def renamed(self, challenger: Bundle[SpeakerModel], champion: Bundle[SpeakerModel]) -> dict[str, str]:
+        from timbrel.tasks.speaker.roster import renamed_speakers
+
+        return renamed_speakers(challenger, champion)
+
     def obstacle(self, challenger: Bundle[SpeakerModel], champion: Bundle[SpeakerModel]) -> str:
-        if lost := sorted(self.classes(champion.model) - self.classes(challenger.model)):
+        from timbrel.tasks.speaker.roster import lost_speakers
+
+        if lost := lost_speakers(challenger, champion):
             return (
                 f"the challenger does not know {len(lost)} of the champion's speakers, such as {lost[0]!r} "
                 "(`timbrel forget` removes a speaker on purpose)"
@@ -112,6 +131,8 @@ class SpeakerTask(Task[SpeakerSettings, "SpeakerModel"]):
         return ""
 
     def amendments(self, places: Places) -> Enrolments:
+        from timbrel.tasks.speaker.enrolment import Enrolments
+
         return Enrolments.read(places)
 
 
@@ -124,6 +145,6 @@ SPEAKER = SpeakerTask(
         ),
     ),
     metric=ACCURACY,
-    resampled="speaker",
+    resampled="session",
     limits=LIMITS,
 )

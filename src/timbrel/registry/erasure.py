@@ -1,0 +1,118 @@
+"""A person's traces in the registry and the runs."""
+
+import html
+import re
+import sqlite3
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from timbrel.registry import amendments
+from timbrel.registry.promotion import substitute
+from timbrel.registry.versions import LABELS, Registry, Version
+from timbrel.support.errors import BundleError, RegistryError, TrainingError
+from timbrel.support.files import hash_file
+from timbrel.support.progress import note
+from timbrel.support.services import shared_uri
+from timbrel.tasks.bundle import Bundle
+from timbrel.tasks.catalogue import TASKS
+from timbrel.tasks.erasure import Person, Trace
+from timbrel.tracking.connection import explained
+
+REPORT = "index.html"
+
+Held = Sequence[tuple[Version, Bundle[Any]]]
+
+
+def stored_models(registry: Registry, tasks: Sequence[str]) -> Held:
+    """Every version that can be opened, on any corpus, newest first."""
+    versions = [
+        each for task in tasks for name in registry.own_names(task) for each in registry.versions(name)
+    ]
+    found = []
+    for version in sorted(versions, key=lambda version: -version.created):
+        try:
+            found.append((version, registry.bundle(version)))
+        except (RegistryError, BundleError) as error:
+            note(f"{version} is passed over. {error}")
+    return found
+
+
+def holders(registry: Registry, models: Held, person: Person) -> list[Version]:
+    """The versions whose files hold the person's voiceprint, name or ratings, oldest first."""
+    return [
+        version
+        for version, bundle in reversed(models)
+        if person.is_named_by(bundle) or person.is_stored_in(Bundle.load(registry.folder(version)))
+    ]
+
+
+def registry_traces(registry: Registry, holding: list[Version], person: Person) -> Iterator[Trace]:
+    for name in dict.fromkeys(version.name for version in holding):
+        versions = [version for version in holding if version.name == name]
+        listed = ", ".join(f"v{version.number}" for version in versions)
+        yield Trace(f"{name} {listed}, with the files", partial(_delete_versions, registry, versions))
+    yield from _run_traces(registry, {version.run_id for version in holding}, person)
+
+
+def compact(registry: Registry) -> None:
+    """SQLite leaves deleted rows in its file until it is rebuilt."""
+    if not shared_uri():
+        with closing(sqlite3.connect(registry.project.home / "mlflow.db", timeout=60)) as database:
+            database.execute("VACUUM")
+
+
+def _delete_versions(registry: Registry, versions: list[Version]) -> None:
+    """Those that serve, or that a rollback would return to, give way to copies without the person."""
+
+    def copy_of(version: Version) -> Version | None:
+        if version.number not in (each.number for each in versions):
+            return version
+        with suppress(TrainingError):  # its system cannot forget
+            bundle = amendments.received(registry, version.tags["task"]).applied_to(registry.bundle(version))
+            return amendments.derived(registry, version, bundle, "with a speaker erased")
+        return None
+
+    substitute(registry, versions[0].name, copy_of)
+    for version in versions:
+        registry.delete(version)
+
+
+def _run_traces(registry: Registry, runs_of_holders: set[str], person: Person) -> Iterator[Trace]:
+    store, pages, doomed = registry.store, {}, set()
+    for run in _final_runs(registry):
+        labels = registry.labels(run)
+        if labels is not None and (theirs := person.rows(labels)).any():
+            keep_the_rest = partial(registry.keep_labels, run, labels[~theirs])
+            yield Trace(f"their {theirs.sum()} rows in {LABELS} of run {run[:8]}", keep_the_rest)
+        with tempfile.TemporaryDirectory() as scratch:
+            if page := store.fetch(run, REPORT, Path(scratch)):
+                pages[run] = hash_file(page)
+                # A speaker model's report has names in a picture too, and every task's run has a copy.
+                if run in runs_of_holders or person.is_mentioned_in(_text_of(page)):
+                    doomed.add(pages[run])
+    for run, content in pages.items():
+        if content in doomed:
+            yield Trace(
+                f"the report of run {run[:8]}",
+                partial(explained()(store.files(run).delete_artifacts), REPORT),
+            )
+
+
+def _text_of(page: Path) -> str:
+    return html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", " ", page.read_text("utf-8"), flags=re.S))
+
+
+def _final_runs(registry: Registry) -> Iterator[str]:
+    """Deleted ones too, since MLflow keeps their files."""
+    from mlflow.entities import ViewType
+
+    client = registry.client
+    for experiment in filter(
+        None, (client.get_experiment_by_name(registry.project.experiment(t)) for t in TASKS)
+    ):
+        runs = client.search_runs([experiment.experiment_id], "tags.kind = 'final'", ViewType.ALL, 50_000)
+        yield from (run.info.run_id for run in runs)

@@ -1,0 +1,143 @@
+"""Finding whom a name means, among a project's corpora, models and enrolments, and forgetting them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from timbrel.corpus.columns import CORPUS
+from timbrel.corpus.labels import person
+from timbrel.features.extraction import clip_hashes
+from timbrel.support.errors import TimbrelError
+from timbrel.support.files import SHORT_HASH
+from timbrel.tasks.bundle import Bundle
+from timbrel.tasks.erasure import Person
+from timbrel.tasks.speaker import recognition
+from timbrel.tasks.speaker.changes import Enrolment, Forgetting, digest
+from timbrel.tasks.speaker.enrolment import Enrolments, new_id
+from timbrel.tasks.speaker.recordings import Recordings, dvc_hash
+from timbrel.tasks.speaker.roster import corpus_speakers, enrolled_speakers
+from timbrel.tasks.speaker.settings import TARGET
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    """What forgetting someone would store. Nothing is stored until `save`."""
+
+    enrolments: Enrolments
+    """All the project's, with them forgotten."""
+    forgettings: list[Forgetting]
+    person: Person
+    namesakes: list[str]
+    """Speakers of other corpora who have the same name, each as `<corpus>/<name>`."""
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        enrolments: Enrolments,
+        corpus: str,
+        tables: Sequence[pd.DataFrame],
+        bundles: Sequence[Bundle[Any]],
+    ) -> Self:
+        """The name is sought in `corpus` first. `tables` of labels and `bundles` come newest first."""
+        models = [bundle for bundle in bundles if bundle.about.target == TARGET]
+        tables = [*tables, *(recognition.known_to(bundle, corpus_speakers(bundle)) for bundle in models)]
+        cancelled = [each for each in enrolments.enrolments if person(each.name) == person(name)]
+        is_enrolled = cancelled or any(
+            person(name) in map(person, enrolled_speakers(each)) for each in models
+        )
+        earlier = enrolments.forgettings_of(name)
+        elsewhere = [] if is_enrolled else [each for table in tables for each in table[CORPUS].unique()]
+        for candidate in dict.fromkeys([corpus, *elsewhere]):
+            rows = next((own for table in tables if len(own := table[table[CORPUS] == candidate])), None)
+            sampled = enrolments.adding(
+                [] if rows is None else recognition.new_sample(candidate, rows, enrolments.samples)
+            )
+            new, is_found = _with_their_clips(name, candidate, sampled, tables)
+            if is_found or is_enrolled or any(each.corpus == candidate for each in earlier):
+                break
+        else:
+            if not earlier:
+                raise TimbrelError(f"No corpus, model or enrolment of this project knows {name!r}.")
+            return cls._found(name, enrolments, earlier, tables)
+        new = _with_their_recordings(new, cancelled, enrolments, tables)
+        same = [each for each in earlier if each.corpus == new.corpus]
+        is_news = cancelled or not same or set(new.clips).difference(*(each.clips for each in same))
+        return cls._found(name, sampled, [*earlier, new] if is_news else earlier, tables)
+
+    def save(self) -> None:
+        # Someone may have been enrolled while the user read what would be erased.
+        latest = Enrolments.read(self.enrolments.places)
+        latest.adding([*self.forgettings, *self.enrolments.samples]).save(self.forgettings)
+
+    @classmethod
+    def _found(
+        cls, name: str, enrolments: Enrolments, forgettings: list[Forgetting], tables: Sequence[pd.DataFrame]
+    ) -> Self:
+        theirs = Enrolments(enrolments.places, {}).adding([*forgettings, *enrolments.samples])
+        speakers, namesakes = defaultdict(set), set()
+        for table in tables:
+            by_label, _ = recognition.forgotten_rows(table, forgettings, enrolments.samples)
+            labels = table[[CORPUS, "speaker"]].assign(is_theirs=by_label).drop_duplicates()
+            for corpus, label, is_theirs in labels.itertuples(index=False):
+                bare = label.removeprefix(f"{corpus}/")
+                if is_theirs:
+                    speakers[corpus].add(bare)
+                elif person(bare) == person(name):
+                    namesakes.add(f"{corpus}/{bare}")
+        audio = _as_clips([content for each in forgettings for content in each.contents])
+        found = Person(
+            names={name}.union(*speakers.values()),
+            speakers=dict(speakers),
+            audio=audio.union(*(each.audio for each in forgettings)),
+            objects={each for forgetting in forgettings for each in forgetting.objects},
+            rows=theirs.forgotten_rows,
+            is_named_by=lambda bundle: bundle.about.target == TARGET and theirs.forbids(bundle),
+        )
+        return cls(enrolments.adding(forgettings), forgettings, found, sorted(namesakes))
+
+
+def _with_their_clips(
+    name: str, corpus: str, enrolments: Enrolments, tables: Sequence[pd.DataFrame]
+) -> tuple[Forgetting, bool]:
+    """And whether any table knows the name. The newest table that has a clip says whose it is."""
+    own = new_id()
+    forgetting, is_found = Forgetting(own, corpus, digest(own, name), [], [], []), False
+    seen: set[str] = set()
+    others: set[str] = set()
+    for table in tables:
+        by_label, _ = recognition.forgotten_rows(table, [forgetting], enrolments.samples)
+        # Until the name is found, a newer table may have the same person under a newer name.
+        rows = table[
+            by_label & table["clip"].ne("") & ~recognition.has_audio(table, others if is_found else set())
+        ]
+        clips = rows["clip"].str[:SHORT_HASH] + "/" + rows["sound"].str[:SHORT_HASH]
+        forgetting = replace(forgetting, clips=sorted({*forgetting.clips, *clips}))
+        is_found |= bool(by_label.any())
+        seen |= recognition.audio_of(table)
+        others = seen - forgetting.audio
+    return forgetting, is_found
+
+
+def _with_their_recordings(
+    forgetting: Forgetting, cancelled: list[Enrolment], enrolments: Enrolments, tables: Sequence[pd.DataFrame]
+) -> Forgetting:
+    objects = {each for enrolment in cancelled for each in enrolment.objects}
+    # Format 1 put the bare files under DVC, where a corpus or another enrolment may share one.
+    shared = set().union(*map(recognition.audio_of, tables))
+    shared |= _as_clips([c for each in enrolments.enrolments if each not in cancelled for c in each.contents])
+    for enrolment in cancelled:
+        paths = [] if enrolment.objects else Recordings(enrolments.places).of(enrolment) or []
+        objects |= {dvc_hash(path) for path in paths if not _as_clips([path.name.partition(".")[0]]) & shared}
+    contents = sorted({content for enrolment in cancelled for content in enrolment.contents})
+    return replace(forgetting, contents=contents, objects=sorted(objects))
+
+
+def _as_clips(contents: list[str]) -> set[str]:
+    """The short clip hashes of whole recordings."""
+    whole = pd.DataFrame({"content": contents, "start": np.nan, "end": np.nan})
+    return set(clip_hashes(whole).str[:SHORT_HASH])
