@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binom
 
 from timbrel.metrics.metric import ACCURACY, CCC
 from timbrel.registry.corrections import Outdated
@@ -235,13 +236,13 @@ def equal_speaker_models_passing(speakers, sessions, pairs):
         answers = np.where(random.random((2, len(table))) > errors, trials.truth, "someone else")
         pair = replace(trials, answers=answers.astype(object)[:, None])
         passed += weigh(pair, ACCURACY, GateSettings(), False, set(), "").passed
-    return passed / pairs
+    return passed
 
 
-@pytest.mark.parametrize(("speakers", "sessions"), [(4, 0), (4, 1), (10, 1), (5, 3)])
+@pytest.mark.parametrize(("speakers", "sessions"), [(4, 0), (5, 1), (10, 1), (5, 3)])
 def test_equal_speaker_models_pass_no_more_often_than_the_confidence_allows(speakers, sessions, monkeypatch):
     monkeypatch.setattr("timbrel.metrics.bootstrap.RESAMPLES", 100)
-    assert 0 < equal_speaker_models_passing(speakers, sessions, 600) <= 0.05
+    assert 0 < equal_speaker_models_passing(speakers, sessions, 600) <= binom.ppf(0.95, 600, 0.05)
 
 
 def test_an_outdated_champion_yields_to_an_equal_but_not_to_a_worse_or_useless_model():

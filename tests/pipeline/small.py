@@ -11,7 +11,12 @@ from timbrel.cli.main import app
 from timbrel.corpus.demo import generate
 
 NAMES = {"s01": "Adam", "s02": "Bea", "s03": "Cleo", "s04": "Dan", "s05": "Eve", "s06": "Finn"}
-PLAIN = {"search": {"trials": 0}, "scoring": {"conditions": []}, "corpus": "corpora/own"}
+PLAIN = {
+    "data": {"max_unusable": 0},
+    "search": {"trials": 0},
+    "scoring": {"conditions": []},
+    "corpus": "corpora/own",
+}
 DENSE = PLAIN | {"features": ["acoustic"], "model": {"epochs": 30, "seeds": 1, "copies": 0, "width": 32}}
 SPEAKER = PLAIN | {"model": {"system": "gmm-ubm", "mixtures": 8}}
 

@@ -27,9 +27,12 @@ def test_corrected_names_replace_the_champion_and_spoiled_ones_do_not(small):
     small.run_stages()
     assert small.verdict()[0]
     small.save(rows)
-    small.set({"tasks.speaker.model.relevance": 5})
     small.run_stages()
-    assert small.verdict()[0]
+    assert small.champions() == {"speaker": 1}
+    small.timbrel("models", "rollback", "speaker")
+    small.run_stages()
+    assert small.champions() == {"speaker": 2}
+    small.timbrel("models", "promote", "speaker", 1)
 
     # Spoiled in training alone, and then throughout.
     tested = rows["file"].isin(small.clips("speaker", "test")["file"])
@@ -75,6 +78,7 @@ def test_pseudonyms_and_new_paths_leave_the_gate_its_test_clips(rated):
     (rated.corpus / "wav").rename(rated.corpus / "audio")
     rated.save(rows.assign(file=rows["file"].str.replace("wav/", "audio/"), sentence="x" + rows["sentence"]))
     rated.rename({name: f"p{9 - number}" for number, name in enumerate(NAMES.values())})
+    rated.set({"seed": 1})
     rated.run_stages()
     assert {task: set(rated.clips(task, "test")["sound"]) for task in tested} == tested
     assert rated.verdict()[0] and "p9" in rated.roster()

@@ -164,13 +164,14 @@ class History(RuleBasedStateMachine):
         shutil.rmtree(self.small.root)
 
 
-def test_a_project_stays_right_whatever_happens_to_it(rated_template, tmp_path):
+def test_a_project_stays_right_whatever_happens_to_it(rated_template, tmp_path_factory):
     taken = set()
 
     @seed(0)
     def history():
-        small = rated_template.copy(tmp_path / "project")
+        small = rated_template.copy(tmp_path_factory.mktemp("history") / "project")
         small.save(small.rows().drop(columns="valence"))  # each target costs a second to register
+        shutil.rmtree(small.project.outputs("attributes").models)
         return History(small, taken)
 
     run_state_machine_as_test(

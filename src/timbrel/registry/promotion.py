@@ -12,6 +12,8 @@ from timbrel.support.progress import note
 from timbrel.tasks.decisions import Decision, GateFigures, Outcome, Verdict
 from timbrel.tracking.connection import lock
 
+BEATEN = ", until the gate replaced it"
+
 
 def challenge(
     registry: Registry, version: Version, judge: Callable[[Version | None], Verdict], terms: str
@@ -23,7 +25,7 @@ def challenge(
         origin = version.tags["origin"]
         if champion and champion.tags.get("origin") == origin:
             return _decision(version, "champion", champion)
-        if champion and _served(version) in registry.model_tags(version.name):
+        if champion and _may_not_return(registry, version, champion):
             return _decision(
                 version, "replaced", champion, "It was champion before, so only you can restore it."
             )
@@ -61,6 +63,8 @@ def _apply(
     if not registry.project.may_promote:
         return _decision(version, "withheld", champion)
     _succeed(registry, champion, version)
+    if champion:
+        registry.tag_model(version.name, _served(champion), f"v{champion.number}{BEATEN}")
     return _decision(version, "promoted", version)
 
 
@@ -158,6 +162,13 @@ def _crown(registry: Registry, champion: Version | None, version: Version, prede
         # On the registered model, so that it outlives the version.
         registry.tag_model(version.name, _served(champion), f"v{champion.number}")
     registry.crown(version, predecessors)
+
+
+def _may_not_return(registry: Registry, version: Version, champion: Version) -> bool:
+    """A rollback lasts. One that the gate replaced may return with its data, as when a slip is undone."""
+    served = registry.model_tags(version.name).get(_served(version))
+    has_other_data = version.tags.get("data_hash") != champion.tags.get("data_hash")
+    return served is not None and not (served.endswith(BEATEN) and has_other_data)
 
 
 def _served(version: Version) -> str:

@@ -166,7 +166,7 @@ class Registry:
         """With the run, and so apart from the model's own files, which are served and handed on."""
         with tempfile.TemporaryDirectory() as scratch:
             labels.to_parquet(Path(scratch, LABELS), index=False)
-            self.client.log_artifact(run_id, str(Path(scratch, LABELS)))
+            self.store.put(run_id, Path(scratch, LABELS))
 
     def find(self, name: str, bundle_hash: str) -> Version | None:
         return next((version for version in self.versions(name) if version.hash == bundle_hash), None)

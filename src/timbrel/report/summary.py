@@ -71,7 +71,7 @@ def remarks(project: Project, decisions: Decisions) -> list[str]:
 def beaten_by_a_baseline(scores: TargetScores, decision: Decision, metric: str) -> str:
     """Empty unless a baseline scores above the champion, or above this run's model if it alone is scored."""
     figures, model, score = decision.figures, f"v{decision.version}", scores.headline
-    if decision.champion == decision.version:
+    if decision.outcome in ("promoted", "champion"):
         model = "the champion"
     elif figures and decision.champion and figures.against_version == decision.champion:
         model, score = "the champion", figures.parts.get(AS_RECORDED, figures.overall).champion

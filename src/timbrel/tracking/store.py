@@ -90,8 +90,13 @@ class Store:
 
     def attach(self, key: str, path: Path) -> None:
         """Add a file, or a folder's contents, to a sent record's artifacts."""
-        log = self.client.log_artifacts if path.is_dir() else self.client.log_artifact
-        log(self.run_id(key), str(path))
+        self.put(self.run_id(key), path)
+
+    def put(self, run_id: str, path: Path) -> None:
+        # MLflow's client remembers a run's folder by its id alone, which a copied project shares.
+        with explained():
+            files = self.files(run_id)
+            (files.log_artifacts if path.is_dir() else files.log_artifact)(str(path))
 
     def files(self, run_id: str) -> Any:
         """A run's artifacts, as MLflow's repository of them."""

@@ -28,7 +28,7 @@ def corpus_speakers(bundle: Bundle[SpeakerModel]) -> set[str]:
 def renamed_speakers(challenger: Bundle[SpeakerModel], champion: Bundle[SpeakerModel]) -> dict[str, str]:
     """The challenger's name for each person whom the champion calls by one that the challenger lacks."""
     spelling = {person(name): name for name in challenger.model.roster}
-    before, now = champion.taught, challenger.labels
+    before, now = champion.labels, challenger.labels
     by_audio = {} if before is None or now is None else names_now(before, now)
     gone = set(champion.model.roster) - set(challenger.model.roster)
     return {name: new for name in gone if (new := spelling.get(person(name)) or by_audio.get(name))}

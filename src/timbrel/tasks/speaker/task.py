@@ -41,7 +41,7 @@ RATES = (
     Rate("named wrongly", "speaker", lambda truth, named: (named != truth) & (named != UNKNOWN_SPEAKER)),
 )
 CONFUSIONS_LISTED = 10
-LARGEST_UNIT = 0.15
+LARGEST_UNIT = 0.2
 """Resampling a group with more of the test clips than this would mostly vary its speaker's share of them."""
 
 
