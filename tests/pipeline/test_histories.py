@@ -15,8 +15,8 @@ from hypothesis.stateful import (
 )
 from pipeline.small import NAMES
 
-from timbrel.corpus.labels import person
 from timbrel.corpus.manifest import has_errors
+from timbrel.corpus.names import person
 from timbrel.project.datasets import prepare_corpus
 from timbrel.support.errors import RegistryError
 

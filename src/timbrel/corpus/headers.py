@@ -6,7 +6,8 @@ from itertools import islice
 from typing import Any
 
 from timbrel.corpus.columns import TABLE
-from timbrel.corpus.labels import NO_VALUE, comparable, vocabulary
+from timbrel.corpus.labels import NO_VALUE, vocabulary
+from timbrel.corpus.names import comparable
 from timbrel.support.errors import CorpusError
 
 HEADER_WITHIN = 50

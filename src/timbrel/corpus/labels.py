@@ -1,7 +1,6 @@
 """From the text that a table or a layout gives to typed labels in one vocabulary."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,6 +10,7 @@ import pandas as pd
 
 from timbrel.corpus.columns import RATINGS, UNKNOWN_SPEAKER
 from timbrel.corpus.manifest import Checked, Finding, row_findings
+from timbrel.corpus.names import comparable, person, tidy
 
 # Each emotion, and its other names. An emotion that is not listed keeps its own name, in lower case.
 EMOTIONS = {
@@ -33,24 +33,8 @@ SPLIT_NAMES = {
     "dev": "development devel validation valid val",
     "test": "testing tst",
 }
-TYPEWRITER = str.maketrans("\u2018\u2019\u2013\u2014\u2212", "''---")
 NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]{1,2})?"
-
-
-def tidy(text: str) -> str:
-    """One spelling for text that looks the same: composed accents, single spaces, nothing invisible."""
-    return " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\u2060\ufeff]", "", text)).split())
-
-
-def comparable(text: str) -> str:
-    """For comparing: letter case, full-width forms and a word processor's punctuation do not count."""
-    return unicodedata.normalize("NFKC", tidy(text)).casefold().translate(TYPEWRITER)
-
-
-def person(name: str) -> str:
-    """Two names are one person's if this is equal. A full stop after a name is a slip."""
-    return comparable(name).rstrip(".") or name
 
 
 def map_distinct(column: pd.Series, convert: Callable[[Any], Any]) -> pd.Series:

@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from timbrel.audio.finding import CORPUS_SUFFIXES, suffix
-from timbrel.corpus.labels import comparable
 from timbrel.corpus.manifest import Checked, Finding, row_findings, some
+from timbrel.corpus.names import comparable
 
 
 def locate(rows: pd.DataFrame, root: Path, files: list[str]) -> Checked:

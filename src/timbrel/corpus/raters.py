@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from timbrel.corpus.columns import RATINGS
-from timbrel.corpus.labels import comparable, map_distinct
+from timbrel.corpus.labels import map_distinct
 from timbrel.corpus.manifest import Checked, Finding, other_columns, row_findings, some
+from timbrel.corpus.names import comparable
 from timbrel.metrics.scores import ccc
 
 FACTS = ("speaker", "sentence", "split")

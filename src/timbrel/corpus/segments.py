@@ -9,8 +9,9 @@ from string import ascii_lowercase
 import pandas as pd
 
 from timbrel.audio import decoding
-from timbrel.corpus.labels import NO_VALUE, comparable, map_distinct, parse_numbers
+from timbrel.corpus.labels import NO_VALUE, map_distinct, parse_numbers
 from timbrel.corpus.manifest import Checked, Finding, row_findings, some
+from timbrel.corpus.names import comparable
 from timbrel.support.errors import BadAudioError
 
 SECONDS = r"[0-9]+(?:[.,][0-9]+)?"

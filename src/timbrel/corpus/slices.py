@@ -6,8 +6,9 @@ import pandas as pd
 
 from timbrel.corpus.columns import CORPUS, OTHER
 from timbrel.corpus.headers import header_key
-from timbrel.corpus.labels import NO_VALUE, comparable, emotion_name, map_distinct
+from timbrel.corpus.labels import NO_VALUE, emotion_name, map_distinct
 from timbrel.corpus.manifest import other_columns, some
+from timbrel.corpus.names import comparable
 from timbrel.corpus.settings import Filter
 from timbrel.support.errors import CorpusError
 

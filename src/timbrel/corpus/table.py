@@ -23,8 +23,9 @@ from timbrel.corpus.headers import (
     mapping_advice,
     match_headers,
 )
-from timbrel.corpus.labels import NUMBER, tidy
+from timbrel.corpus.labels import NUMBER
 from timbrel.corpus.manifest import Finding
+from timbrel.corpus.names import tidy
 from timbrel.support.errors import CorpusError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")

@@ -79,7 +79,7 @@ def _keep_lineage(registry: Registry, task: str, final: RunRecord, labels: pd.Da
         champion = registry.champion(project.model_name(task, target))
         if (
             champion
-            and champion.tags["data_hash"] == final.tags["data_hash"]
+            and champion.tags.get("data_hash") == final.tags["data_hash"]
             and not store.has(champion.run_id, LABELS)
         ):
             with unless_it_is_gone():

@@ -12,7 +12,7 @@ from typing import TypeVar
 import pandas as pd
 
 from timbrel.corpus import statistics
-from timbrel.corpus.labels import person as identity
+from timbrel.corpus.names import person as identity
 from timbrel.corpus.prepare import read_whole
 from timbrel.corpus.splits.assignments import copy_assignments, read_assignments
 from timbrel.corpus.splits.history import AUDIO

@@ -51,9 +51,8 @@ def brought_up_to_date(registry: Registry, version: Version, change: str = "", w
 
     Unless they must be `whole`, those that this machine cannot make are left for later.
     """
-    task = version.tags["task"]
-    amendments = received(registry, task)
-    if not amendments.label:
+    task = version.tags.get("task")  # a version that Timbrel did not register has none
+    if not task or not (amendments := received(registry, task)).label:
         return version
     stored = registry.bundle(version)
     amendments = amendments.recognising(stored)

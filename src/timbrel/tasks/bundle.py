@@ -13,8 +13,9 @@ import pandas as pd
 
 from timbrel.audio.profile import Profile
 from timbrel.corpus.columns import CORPUS
-from timbrel.corpus.labels import map_distinct, person
+from timbrel.corpus.labels import map_distinct
 from timbrel.corpus.manifest import CorpusInfo, is_labelled
+from timbrel.corpus.names import person
 from timbrel.features.catalogue import front_end
 from timbrel.features.extraction import clip_hashes
 from timbrel.support.errors import BundleError

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from timbrel.corpus.labels import comparable, person
+from timbrel.corpus.names import comparable, person
 from timbrel.tasks.bundle import Bundle
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from timbrel.audio.finding import CORPUS_SUFFIXES, suffix
-from timbrel.corpus.labels import EMOTIONS, comparable, split_in_name, vocabulary
+from timbrel.corpus.labels import EMOTIONS, split_in_name, vocabulary
 from timbrel.corpus.manifest import CorpusInfo
+from timbrel.corpus.names import comparable
 from timbrel.corpus.recipes.recipe import Recipe
 
 EMOTION_NAMES = vocabulary(EMOTIONS)

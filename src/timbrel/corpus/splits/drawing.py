@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from timbrel.corpus.columns import SPLITS
-from timbrel.corpus.labels import comparable, map_distinct
+from timbrel.corpus.labels import map_distinct
+from timbrel.corpus.names import comparable
 from timbrel.corpus.settings import DataSettings
 from timbrel.support.files import hash_bytes
 

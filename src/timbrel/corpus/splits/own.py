@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
-from timbrel.corpus.labels import comparable
 from timbrel.corpus.manifest import Checked, Finding, row_findings
+from timbrel.corpus.names import comparable
 from timbrel.corpus.recipes.recipe import Recipe
 from timbrel.corpus.requirements import Requirements
 from timbrel.corpus.settings import DataSettings

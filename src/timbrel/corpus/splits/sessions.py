@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from timbrel.corpus.labels import comparable, map_distinct
+from timbrel.corpus.labels import map_distinct
 from timbrel.corpus.manifest import Checked, Finding, some
+from timbrel.corpus.names import comparable
 from timbrel.corpus.splits.drawing import Drawing, label_groups
 
 DEV_SPEAKER_SHARE = 0.25

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from timbrel.corpus.labels import person
+from timbrel.corpus.names import person
 from timbrel.support.errors import TimbrelError
 from timbrel.support.files import hash_json, read_json, write_json
 from timbrel.support.schema import Record, plain

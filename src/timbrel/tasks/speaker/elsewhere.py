@@ -3,8 +3,9 @@
 import pandas as pd
 
 from timbrel.corpus.columns import UNKNOWN_SPEAKER
-from timbrel.corpus.labels import map_distinct, person
+from timbrel.corpus.labels import map_distinct
 from timbrel.corpus.manifest import CorpusInfo
+from timbrel.corpus.names import person
 from timbrel.metrics.scores import accuracy
 from timbrel.tasks.bundle import Bundle
 from timbrel.tasks.measures import Measure, Measured

@@ -2,6 +2,8 @@
 
 The records in `enrolments/` belong in git, and the audio beside them is under DVC. This machine and the
 registry each keep a copy of the records, so that no checkout can undo one.
+
+Every `dvc repro` reads them first, so pandas is imported only by what applies them.
 """
 
 from __future__ import annotations
@@ -16,12 +18,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 
 from timbrel.corpus.columns import CORPUS, UNKNOWN_SPEAKER
-from timbrel.corpus.labels import person, tidy
-from timbrel.features.extraction import Extractor, clips_of
+from timbrel.corpus.names import person, tidy
 from timbrel.support.errors import TimbrelError
 from timbrel.support.files import SHORT_HASH, hash_file, hash_json
 from timbrel.tasks.amendments import AMENDED_WITH, Amendments, Places
-from timbrel.tasks.labels import labels_of
 from timbrel.tasks.speaker import recognition
 from timbrel.tasks.speaker.changes import (
     FOLDER,
@@ -142,6 +142,8 @@ class Enrolments(Amendments):
         return [forgetting.id for forgetting in self.forgettings]
 
     def allowed(self, clips: pd.DataFrame, corpus: str) -> pd.DataFrame:
+        from timbrel.tasks.labels import labels_of
+
         return clips[~self.forgotten_rows(labels_of(clips, corpus))] if self.forgettings else clips
 
     def forgotten_rows(self, table: pd.DataFrame) -> pd.Series:
@@ -253,6 +255,8 @@ class Enrolments(Amendments):
         return None if None in found else [path for paths in found for path in paths or ()]
 
     def _features(self, model: SpeakerModel, recordings: list[Path]) -> dict[Any, Any]:
+        from timbrel.features.extraction import Extractor, clips_of
+
         return Extractor(Path(), self.places.cache).features(model.enrolment_views, clips_of(recordings))
 
 

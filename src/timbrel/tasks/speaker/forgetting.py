@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from timbrel.corpus.columns import CORPUS
-from timbrel.corpus.labels import person
+from timbrel.corpus.names import person
 from timbrel.features.extraction import clip_hashes
 from timbrel.support.errors import TimbrelError
 from timbrel.support.files import SHORT_HASH

@@ -1,21 +1,27 @@
 """Knowing a corpus and a forgotten person again, in a table of labels, whatever they are called now."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from __future__ import annotations
 
-import pandas as pd
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from timbrel.corpus.columns import CORPUS
 from timbrel.support.files import SHORT_HASH
-from timbrel.tasks.bundle import Bundle
 from timbrel.tasks.speaker.changes import CorpusSample, Forgetting, id_from
 
-SAMPLE_SIZE = 16
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from timbrel.tasks.bundle import Bundle
+
+SAMPLE_SIZE = 32
 HASHES = ("clip", "sound")
 
 
 def known_to(bundle: Bundle[Any], names: Iterable[str] = ()) -> pd.DataFrame:
     """Its labels or else its hashes alone, with a row without audio for each of `names`."""
+    import pandas as pd
+
     about, labels = bundle.about, bundle.labels
     if labels is None:
         labels = pd.DataFrame({key: bundle.trained_on[key] for key in HASHES} | {CORPUS: about.corpus})
@@ -45,7 +51,7 @@ def new_sample(name: str, rows: pd.DataFrame, samples: Sequence[CorpusSample]) -
     earlier = [sample.audio for sample in samples if sample.corpus == name]
     if not audio or any(2 * len(audio.intersection(each)) > len(each) for each in earlier):
         return []
-    chosen = sorted(audio)[: 2 * SAMPLE_SIZE]
+    chosen = sorted(audio)[:SAMPLE_SIZE]
     return [CorpusSample(id_from(name, chosen), name, chosen)]
 
 
@@ -57,6 +63,8 @@ def forgotten_rows(
     A label is theirs if it is their name in their corpus, since speaker `01` of another is someone else. It
     is also theirs if most of its clips were, or if it has most of theirs.
     """
+    import pandas as pd
+
     by_label, by_audio = pd.Series(False, table.index), pd.Series(False, table.index)
     for corpus, rows in table.groupby(CORPUS) if forgettings else ():
         known_as = names_of_corpus(str(corpus), rows, samples)

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from timbrel.corpus.labels import person
-from timbrel.tasks.labels import names_now
+from timbrel.corpus.names import person
 
 if TYPE_CHECKING:
     from timbrel.tasks.bundle import Bundle
@@ -27,6 +26,8 @@ def corpus_speakers(bundle: Bundle[SpeakerModel]) -> set[str]:
 
 def renamed_speakers(challenger: Bundle[SpeakerModel], champion: Bundle[SpeakerModel]) -> dict[str, str]:
     """The challenger's name for each person whom the champion calls by one that the challenger lacks."""
+    from timbrel.tasks.labels import names_now
+
     spelling = {person(name): name for name in challenger.model.roster}
     before, now = champion.labels, challenger.labels
     by_audio = {} if before is None or now is None else names_now(before, now)
