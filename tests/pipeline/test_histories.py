@@ -1,15 +1,16 @@
 """Random histories of one project, through the real stages and commands."""
 
 import itertools
+import random
 import shutil
 
 import pandas as pd
-from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import HealthCheck, Phase, note, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
-    precondition,
     rule,
     run_state_machine_as_test,
 )
@@ -20,9 +21,7 @@ from timbrel.corpus.names import person
 from timbrel.project.datasets import prepare_corpus
 from timbrel.support.errors import RegistryError
 
-FEWEST_SPEAKERS = 4
-ANY = st.integers(0, 99)
-STEPS = ("add", "correct", "rename", "move", "enrol", "forget", "retrain", "roll back", "switch branch")
+STEPS = ("add", "correct", "rename", "move", "enrol", "forget", "retrain", "roll_back", "switch_branch")
 
 
 class History(RuleBasedStateMachine):
@@ -40,26 +39,41 @@ class History(RuleBasedStateMachine):
         self.enrolled, self.forgotten = set(), set()
         self.names_of = {voice: {name} for voice, name in NAMES.items()}
         """Every name that each voice has had."""
-        self.unheard = ["s09", "s10"]
+        self.waiting = set()
+
+    @initialize(number=st.integers(0, 10**6))
+    def start(self, number):
+        """Hypothesis would spend so few examples on its simplest choices, so it only draws their seed."""
+        self.random = random.Random(number)
+
+    def choose(self, choices):
+        note(f"Chose {(choice := self.random.choice(sorted(choices)))!r}")
+        return choice
+
+    @rule()
+    def step(self):
+        """Each kind of step comes once before any comes again, so that a short history has them all."""
+        self.waiting = self.waiting or set(STEPS)
+        self.waiting.remove(name := self.choose(self.waiting))
+        getattr(self, name)()
+        self.taken.append(name)
 
     def voices(self, rows):
         return rows["file"].str.extract(r"(s\d\d)_")[0]
 
-    def some_voice(self, pick):
+    def some_voice(self):
         """A voice of the corpus that is not forgotten, and its name."""
         rows = self.small.rows()
         names = rows["speaker"].groupby(self.voices(rows)).agg(lambda each: each.mode()[0])
-        usable = sorted(set(names.index) - self.forgotten)
-        return usable[pick % len(usable)], names[usable[pick % len(usable)]]
+        voice = self.choose(set(names.index) - self.forgotten)
+        return voice, names[voice]
 
-    @rule(pick=ANY)
-    def add(self, pick):
-        """One more sentence of someone, who is new at first."""
-        self.taken.add("add")
+    def add(self):
+        """A new speaker, or the last sentence of one who was added before."""
         rows, more = self.small.rows(), pd.read_csv(self.small.voices / "rows.csv")
-        voice = self.unheard[pick % 2]
+        voice = self.choose(["s09", "s10"])
         own = rows[self.voices(rows) == voice]
-        new = more[more["speaker"].eq(voice)][len(own) : len(own) + 16].drop(columns="dominance")
+        new = more[more["speaker"].eq(voice)][len(own) : len(own) + 16][rows.columns]
         for file in new["file"]:
             shutil.copy(self.small.voices / file.removeprefix("wav/"), self.small.corpus)
         name = own["speaker"].mode()[0] if len(own) else voice
@@ -68,20 +82,16 @@ class History(RuleBasedStateMachine):
         new = new.assign(file=new["file"].str[4:], speaker=name, sentence=new["sentence"].map(known))
         self.small.save(pd.concat([rows, new]))
 
-    @rule(pick=ANY, other=ANY)
-    def correct(self, pick, other):
+    def correct(self):
         """One clip's rating and speaker."""
-        self.taken.add("correct")
         rows = self.small.rows()
-        own = rows.index[self.voices(rows) == self.some_voice(pick)[0]]
-        rows.loc[own[other % len(own)], ["speaker", "arousal"]] = self.some_voice(other)[1], 3.0
+        own = rows.index[self.voices(rows) == self.some_voice()[0]]
+        rows.loc[self.choose(own), ["speaker", "arousal"]] = self.some_voice()[1], 3.0
         self.small.save(rows)
 
-    @rule(what=st.sampled_from(["case", "speakers", "sentences", "files"]))
-    def rename(self, what):
-        self.taken.add("rename")
+    def rename(self):
         rows, mark = self.small.rows(), f"n{next(self.fresh)}"
-        if what == "files":
+        if (what := self.choose(["case", "speakers", "sentences", "files"])) == "files":
             (self.small.corpus / mark).mkdir()
             moved = mark + "/" + rows["file"].str.rpartition("/")[2]
             for old, new in zip(rows["file"], moved, strict=True):
@@ -95,48 +105,36 @@ class History(RuleBasedStateMachine):
                 self.names_of[voice].add(names.mode()[0])
         self.small.save(rows)
 
-    @rule()
     def move(self):
-        self.taken.add("move")
         self.small.move(f"corpora/moved{next(self.fresh)}")
         self.retrain()
 
-    @rule(voice=st.sampled_from([7, 8]))
-    def enrol(self, voice):
-        self.taken.add("enrol")
+    def enrol(self):
+        voice = self.choose([7, 8])
         self.small.timbrel("enroll", f"Guest {voice}", *self.small.voice(voice))
         self.enrolled.add(f"Guest {voice}")
 
-    @precondition(lambda self: self.enrolled or len(NAMES) - len(self.forgotten) > FEWEST_SPEAKERS)
-    @rule(pick=ANY)
-    def forget(self, pick):
-        self.taken.add("forget")
-        if self.enrolled and (pick % 2 or len(NAMES) - len(self.forgotten) <= FEWEST_SPEAKERS):
+    def forget(self):
+        if self.enrolled and self.choose([False, True]):
             self.enrolled.remove(name := min(self.enrolled))
         else:
-            voice, name = self.some_voice(pick)
+            voice, name = self.some_voice()
             self.forgotten.add(voice)
         self.small.timbrel("forget", name.upper())
 
-    @rule()
     def retrain(self):
         """This is the command that always leads forward."""
-        self.taken.add("retrain")
         self.small.run_stages()
 
-    @rule()
     def roll_back(self):
-        self.taken.add("roll back")
         try:
             self.small.timbrel("models", "rollback", "speaker")
         except RegistryError as error:
             assert "no earlier champion. `timbrel models promote`" in str(error)
             self.small.timbrel("models", "promote", "speaker", 1)
 
-    @rule()
     def switch_branch(self):
         """Splits and enrolments change with the branch. The corpus is not in git, so it stays."""
-        self.taken.add("switch branch")
         folder, other = self.small.project.task("speaker").corpus, "side" if self.branch == "main" else "main"
         self.small.commit()
         self.small.git("switch", other)
@@ -165,7 +163,7 @@ class History(RuleBasedStateMachine):
 
 
 def test_a_project_stays_right_whatever_happens_to_it(rated_template, tmp_path_factory):
-    taken = set()
+    taken = []
 
     @seed(0)
     def history():
@@ -177,12 +175,12 @@ def test_a_project_stays_right_whatever_happens_to_it(rated_template, tmp_path_f
     run_state_machine_as_test(
         history,
         settings=settings(
-            max_examples=4,
-            stateful_step_count=12,
+            max_examples=2,
+            stateful_step_count=1 + 2 * len(STEPS),
             deadline=None,
             database=None,
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         ),
     )
-    assert taken == set(STEPS)
+    assert min(map(taken.count, STEPS)) >= 2
