@@ -88,6 +88,19 @@ def test_an_own_split_outlives_its_column_unless_it_is_ignored(folder):
     assert splits(folder.prepare(rows=given, split="new")) != before
 
 
+def test_a_relabelled_test_clip_stays_out_through_moves(folder):
+    rows, needs = corpus(folder), get_task("attributes").requirements
+    speakers, files = members(folder.prepare(rows=rows), "speaker"), [folder.split_file]
+    clip = next(row for row in rows if row["speaker"] in speakers["train"])
+    for name, split in (("x", "test"), ("y", "train"), ("z", "train"), ("z", "train")):
+        clip["speaker"] = min(speakers[split])
+        folder.write(rows)
+        new = folder.split_file.with_name(f"{name}.csv")
+        clips = prepare(folder.root, needs, DataSettings(), new, folder.cache, 0, True, files).clips
+        assert list(clips.loc[clips["file"] == clip["file"], "split"]) == ["test"] * (split == "test")
+        files = [*files, new] if name != "z" else files
+
+
 def test_a_moved_corpus_finds_its_splits_under_its_old_name(folder):
     before = splits(folder.prepare(rows=corpus(folder)))
     needs, new = get_task("attributes").requirements, folder.split_file.with_name("new.csv")

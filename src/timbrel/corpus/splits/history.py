@@ -25,6 +25,8 @@ from timbrel.support.files import SHORT_HASH
 AUDIO = "audio:"
 GIVEN = "given"
 """The kind of a clip's row when the corpus's own split placed it."""
+TESTED = "tested"
+"""The kind of a row for a former test clip whose group now trains."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,8 @@ class History:
         """`elsewhere` has the task's other files, by name. A corpus that has moved finds its clips there."""
         audio_rows = _audio_rows(stored, with_given)
         found, findings = _matched(clips, audio_rows), []
-        for name, other in elsewhere.items():
-            if (new := clips.drop(found["clip"].unique())).empty:
-                break
+        new = clips.drop(found["clip"].unique())
+        for name, other in elsewhere.items() if len(new) else ():
             if len(more := _matched(new, _audio_rows(other, with_given))):
                 found = pd.concat([found, more])
                 message = (
@@ -85,6 +86,9 @@ class History:
         settled, audio = {**drawing.recorded, **drawing.added}, _sounds(clips) + ":" + _places(clips)
         named: dict[str, str] = {}
         of_audio = [(f"{AUDIO}{GIVEN}:" + audio, clips["split"].where(clips["given"] != ""))]
+        # A clip that is barred from training stays so, wherever its history was found.
+        barred = self.former[clips.index].eq("test") & clips["split"].ne("test")
+        of_audio.append((f"{AUDIO}{TESTED}:" + audio, self.former[clips.index].where(barred)))
         groupings = _groupings(clips, drawing.clip_groups(clips), drawing.recording_groups(clips))
         for kind, groups in groupings.items():
             groups = groups[groups.isin(list(settled))]
