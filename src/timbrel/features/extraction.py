@@ -1,7 +1,7 @@
 """From a manifest's clips to their features, through the cache."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -13,13 +13,13 @@ import pandas as pd
 from timbrel.audio.finding import find_audio
 from timbrel.features import computing, sources
 from timbrel.features.cache import FeatureCache
-from timbrel.features.catalogue import entry, front_end
+from timbrel.features.catalogue import FRONT_ENDS, entry, front_end
 from timbrel.features.feature_set import FeatureSet
 from timbrel.features.view import PROFILE, Condition, View
 from timbrel.support.errors import CorpusError
 from timbrel.support.files import hash_file, hash_json
 from timbrel.support.fingerprint import fingerprint, library_version
-from timbrel.support.parallel import on_workers
+from timbrel.support.parallel import in_processes, on_all_cores, on_threads, on_workers, repays_processes
 from timbrel.support.progress import note, track
 
 
@@ -40,16 +40,15 @@ class Extractor:
         return self.features([view], clips)[view]
 
     def features(self, views: Iterable[View], clips: pd.DataFrame) -> dict[View, FeatureSet]:
-        return {view: features for view, features, _ in self.each(views, clips)}
+        """A view under a condition may have only some of the clips."""
+        return {
+            view: FeatureSet.of(clips.loc[keys.index, "id"], list(self.cached(view, keys)))
+            for view, keys in self.fill(views, clips).items()
+        }
 
-    def each(
-        self, views: Iterable[View], clips: pd.DataFrame
-    ) -> Iterator[tuple[View, FeatureSet, list[str]]]:
-        """One view at a time, with its cache keys. A view under a condition may have only some clips."""
-        stored = FeatureCache(self.cache)
-        for view, keys in self.fill(views, clips).items():
-            features = [stored.get(key) for key in track(keys, f"{view} from the cache")]
-            yield view, FeatureSet.of(clips.loc[keys.index, "id"], features), list(keys)
+    def cached(self, view: View, keys: pd.Series) -> Iterator[np.ndarray]:
+        """Each clip's features, by the keys that `fill` gave."""
+        return map(FeatureCache(self.cache).get, track(keys, f"{view} from the cache"))
 
     def fill(self, views: Iterable[View], clips: pd.DataFrame) -> dict[View, pd.Series]:
         """Extract what the cache lacks, and give each view's keys."""
@@ -59,9 +58,7 @@ class Extractor:
         }
         # A front end that fills the machine takes one clip at a time, so it gets a pass of its own.
         for fills in (False, True):
-            self._extract(
-                {view: keys[view] for view in keys if fills_the_machine(view) == fills}, clips, not fills
-            )
+            self._extract({view: keys[view] for view in keys if fills_the_machine(view) == fills}, clips)
         return keys
 
     def sources(self, views: Iterable[View]) -> computing.SourcesOf:
@@ -88,7 +85,7 @@ class Extractor:
     def _key_folder(self, view: View) -> str:
         return f"{view.file_name}-{self.version(view)[:16]}"
 
-    def _extract(self, keys: dict[View, pd.Series], clips: pd.DataFrame, small: bool) -> None:
+    def _extract(self, keys: dict[View, pd.Series], clips: pd.DataFrame) -> None:
         """Each file is decoded once for all the views."""
         stored, wanted = FeatureCache(self.cache), defaultdict[object, dict[View, str]](dict)
         for view, own in keys.items():
@@ -106,7 +103,8 @@ class Extractor:
         )
         names = ", ".join(sorted({view.front_end for views in wanted.values() for view in views}))
         work = partial(computing.compute_recording, self.sources(keys))
-        for extracted in track(on_workers(work, recordings, small), names, len(segments), "file"):
+        here = spreader(keys, sum(len({view.condition for view in views}) for views in wanted.values()))
+        for extracted in track(on_workers(work, recordings, here), names, len(segments), "file"):
             for key, features in extracted.items():
                 stored.put(key, features)
         note(f"{names}: extracted {len(wanted)} of {len(clips)} clips")
@@ -114,6 +112,15 @@ class Extractor:
 
 def fills_the_machine(view: View) -> bool:
     return view.front_end != PROFILE.front_end and front_end(view.front_end).uses_all_cores
+
+
+def spreader(views: Collection[View], clips: int) -> Callable[..., Iterator[Any]]:
+    """The fastest `map` for the features of so many clips."""
+    if wanted := [front_end(view.front_end).clips_in_flight for view in views if fills_the_machine(view)]:
+        return partial(on_threads, min(wanted)) if min(wanted) > 1 else map
+    # Any other front end has weights or permissions in this process, and spends its time in a library.
+    built_in = all(view.front_end in (*FRONT_ENDS, PROFILE.front_end) for view in views)
+    return in_processes if built_in and repays_processes(clips) else on_all_cores
 
 
 def clip_hashes(clips: pd.DataFrame) -> pd.Series:

@@ -77,7 +77,9 @@ class Trials:
         lowest, highest = 0 if discrete else -np.inf, float(statistic(truth, truth))
         return [
             replace(
-                each, low=max(each.low, lowest - each.champion), high=min(each.high, highest - each.champion)
+                each,
+                low=max(each.low, lowest - each.champion),
+                high=min(each.high, max(highest - each.champion, 0)),
             )
             for each in compare(sampled, pd.factorize(self.groups)[0], confidence, discrete)
         ]

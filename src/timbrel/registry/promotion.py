@@ -7,7 +7,7 @@ from dataclasses import replace
 from timbrel.registry import amendments
 from timbrel.registry.lease import lease
 from timbrel.registry.versions import CHAMPION, Registry, Version
-from timbrel.support.errors import RegistryError, TrainingError
+from timbrel.support.errors import BundleError, RegistryError, TrainingError
 from timbrel.support.progress import note
 from timbrel.tasks.decisions import Decision, GateFigures, Outcome, Verdict
 from timbrel.tracking.connection import lock
@@ -124,6 +124,9 @@ def bring_amendments_into_force(registry: Registry, task: str, change: str = "")
                     registry.client.delete_registered_model_alias(champion.name, CHAMPION)
                     withdrawn.append(champion)
                 note(f"{champion} cannot follow the enrolments. {error}")
+                continue
+            except (BundleError, RegistryError) as error:  # it must not keep the others from following
+                note(f"{champion} is left as it is until it can be opened. {error}")
                 continue
             if version.number != champion.number:
                 _replace(registry, champion, version, _predecessors(champion))

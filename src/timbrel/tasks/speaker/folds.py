@@ -15,12 +15,13 @@ from timbrel.models.fusion import NOBODY, Fusion, Trials
 from timbrel.models.gallery import Gallery
 from timbrel.models.open_set import ImpostorScores
 from timbrel.support.errors import TrainingError
-from timbrel.tasks.speaker.embeddings import BaumWelchStatistics, EmbeddingExtractor
+from timbrel.tasks.speaker.embeddings import BaumWelchStatistics, EmbeddingExtractor, gallery_of
 from timbrel.tasks.speaker.settings import USUAL_FALSE_ACCEPT_RATE
 from timbrel.tasks.speaker.training_set import TrainingSet
 
 FOLDS = 3
 EVEN_ODDS = 0.0
+STANDARD_ERRORS = 2
 CLIPS_TRIED = 1000
 CANDIDATES = 24
 CROWD = 40
@@ -49,6 +50,7 @@ class FoldTrials:
     """That the strangers were tried against."""
     pair_cosines: np.ndarray
     """`[2, streams]`: of a stranger's clip with another of theirs, and with someone else's."""
+    has_encoder: bool = False
 
 
 def speaker_folds(count: int) -> np.ndarray:
@@ -82,7 +84,8 @@ def try_fold(
 ) -> FoldTrials:
     speakers, random = training_set.speakers, np.random.default_rng(training_set.seed)
     extractor = EmbeddingExtractor.fit(training_set, statistics, fold.teaching, relevance)
-    gallery = extractor.gallery(training_set, statistics, fold.enrolled)
+    embeddings = extractor.embed(statistics)
+    gallery = gallery_of(training_set, embeddings, fold.enrolled)
 
     def trials(clips: np.ndarray, gallery: Gallery, roster: np.ndarray) -> list[Trials]:
         """One set for each version of the clips."""
@@ -92,7 +95,7 @@ def try_fold(
             rows = random.permutation(np.flatnonzero(wanted))[:CLIPS_TRIED]
             own = speakers[training_set.clip_of_row[rows]]
             answers = np.where(np.isin(own, roster), np.searchsorted(roster, own), NOBODY)
-            evidence = gallery.evidence(extractor.embed(statistics, rows))
+            evidence = gallery.evidence([each[rows] for each in embeddings])
             sets.append(Trials(evidence, statistics.quality[rows], answers, own % 2).shortlist(CANDIDATES))
         return sets
 
@@ -103,8 +106,8 @@ def try_fold(
     # The turns of one recording share a channel, so pairs are of the clips as recorded.
     recorded = np.flatnonzero(training_set.version_of_row == 0)[:: len(speakers) // CLIPS_TRIED + 1]
     clips = training_set.clip_of_row[recorded]
-    pairs = _pair_cosines(extractor.embed(statistics, recorded), speakers[clips], fold.strangers[clips])
-    return FoldTrials(trials(targets, gallery, everyone), as_strangers, len(rest), pairs)
+    pairs = _pair_cosines([each[recorded] for each in embeddings], speakers[clips], fold.strangers[clips])
+    return FoldTrials(trials(targets, gallery, everyone), as_strangers, len(rest), pairs, gallery.plain > 0)
 
 
 def _pair_cosines(embeddings: list[Tensor], speakers: np.ndarray, is_stranger: np.ndarray) -> np.ndarray:
@@ -122,9 +125,14 @@ def held_out_impostors(tried: list[FoldTrials], fusion: Fusion, speakers: int) -
     ]
     # On a long roster more rivals make up for more chances to be accepted. On a short one they do not.
     roster_size = float(np.mean([fold.roster_size for fold in tried])) if speakers < FEW else speakers
+    impostors = ImpostorScores.worst_of(best, roster_size)
+    # An encoder scores all of a stranger's clips alike, so a few speakers are a sample of a few, however many
+    # clips they have. Without one, the folds' scores are already the more cautious.
+    if speakers < FEW and any(fold.has_encoder for fold in tried):
+        impostors = impostors.raised_by(STANDARD_ERRORS * float(best[0].std()) / speakers**0.5)
     # Where voices are far apart the stand-ins all score low, and one real stranger who sounds like someone
     # enrolled would pass. So at the usual rate a name must at least be likelier than nobody.
-    return ImpostorScores.worst_of(best, roster_size).raised_to(EVEN_ODDS, USUAL_FALSE_ACCEPT_RATE)
+    return impostors.raised_to(EVEN_ODDS, USUAL_FALSE_ACCEPT_RATE)
 
 
 def held_out_merits(
