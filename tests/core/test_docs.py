@@ -70,7 +70,7 @@ def test_the_manuals_examples_run_on_the_demo(tmp_path):
     workspace = Workspace.create(tmp_path, quick=False)
     workspace.repro()
     workspace.commit()
-    for name in ("runs", "evaluation", "serving", "export", "registry", "parameters"):
+    for name in ("runs", "evaluation", "serving", "export", "registry", "enrolment", "parameters"):
         examples = blocks(CHECKOUT / f"docs/{name}.md", "sh", "python")
         assert examples
         for language, code in examples:

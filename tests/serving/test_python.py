@@ -14,6 +14,7 @@ from timbrel.audio import decoding
 from timbrel.features.computing import compute
 from timbrel.features.view import View
 from timbrel.models.dense import Networks
+from timbrel.serving.export import export_python
 
 
 def test_bytes_open_files_and_arrays_get_the_answers_of_their_paths(champions, paths):
@@ -110,10 +111,13 @@ def test_many_files_get_in_batches_and_processes_the_rows_that_each_gets_alone(
     pd.testing.assert_frame_equal(champions.predict(sources), alone, atol=1e-4)
 
 
-def test_the_attributes_of_a_joint_network_hold_and_run_it_once(champions, paths, monkeypatch):
+def test_the_attributes_of_a_joint_network_store_and_run_it_once(champions, paths, tmp_path, monkeypatch):
     models = [champions.bundles[name].model for name in ("arousal", "valence", "dominance")]
     runs, predict = [], Networks.predict
     monkeypatch.setattr(Networks, "predict", lambda self, rows: runs.append(self) or predict(self, rows))
     row = champions.predict(paths[0]).iloc[0]
     assert len(runs) == len({model.networks for model in models}) < len(models)
     assert len({row[model.attribute] for model in models}) == len(models)
+    export_python(champions, "", tmp_path / "export")
+    stored = [tmp_path / "export/data/bundle" / model.attribute / "arrays.npz" for model in models]
+    assert len({path.stat().st_ino for path in stored}) == len(runs)

@@ -15,12 +15,14 @@ from timbrel.registry.packaging import CARD, save_pyfunc
 from timbrel.serving.loading import DATA
 from timbrel.serving.predictor import Predictor
 from timbrel.support.errors import MissingExtraError
+from timbrel.support.files import link_equal
 from timbrel.support.markdown import escape
 from timbrel.tasks.amendments import AMENDED_WITH
 from timbrel.tasks.bundle import Bundle
 
 PREDICTING = (
-    "av numpy onnxruntime packaging pandas pydantic scipy silero-vad soxr threadpoolctl torch tqdm typer"
+    "av loky numpy onnx onnxruntime packaging pandas pydantic scipy silero-vad soxr threadpoolctl torch tqdm "
+    "typer"
 )
 SERVING = "fastapi fastapi-offline prometheus-client python-multipart uvicorn"
 HASHES = ("clip", "sound", AMENDED_WITH)
@@ -39,6 +41,7 @@ def export_python(predictor: Predictor, card: str, folder: Path, with_encoders: 
         libraries = {library for name in front_ends for library in _libraries(names.get(name, name))}
         wheel = write_wheel(Path(scratch) / "wheels", libraries.union(PREDICTING.split(), SERVING.split()))
         save_pyfunc(folder, data, card, wheel)
+    link_equal((folder / DATA).glob("*/arrays.npz"))  # the attributes of a joint network
 
     # MLflow's list brings MLflow and holds only inside the folder, so it stays for MLflow alone.
     (folder / "requirements.txt").rename(folder / "mlflow-requirements.txt")

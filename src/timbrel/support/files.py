@@ -4,8 +4,8 @@ import hashlib
 import json
 import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -27,6 +27,15 @@ def atomic(path: Path) -> Iterator[Path]:
         if scratch.is_dir():
             shutil.rmtree(scratch)
         scratch.unlink(missing_ok=True)
+
+
+def link_equal(files: Iterable[Path]) -> None:
+    """Keep files of the same contents once on disk, where the file system has hard links."""
+    firsts: dict[str, Path] = {}
+    for file in sorted(files):
+        if (first := firsts.setdefault(hash_file(file), file)) != file:
+            with suppress(OSError), atomic(file) as scratch:
+                scratch.hardlink_to(first)
 
 
 def write_json(path: Path, value: Any) -> None:
