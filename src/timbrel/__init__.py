@@ -28,8 +28,8 @@ for _name, _value in {
     os.environ.setdefault(_name, _value)
 
 # OpenMP's threads spin for milliseconds while they wait for each other. When other programs fill the cores,
-# that keeps the awaited thread from running.
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# that keeps the awaited thread from running. Not spinning at all would slow an idle machine.
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 def __getattr__(name: str) -> Any:
