@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,16 @@ def test_the_report_is_self_contained_and_shows_labels_as_text(workspace, page):
     assert page.blocked == []
 
 
+@pytest.mark.parametrize("width", [390, 800, 1280])
+def test_the_report_hides_nothing_and_plays_its_worst_clips(trained, page, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto((trained.root / "reports/index.html").as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    play = "async player => { player.muted = true; await player.play(); return player.duration; }"
+    assert page.locator("audio").first.evaluate(play) > 0.5
+
+
 def test_trials_compare_in_the_mlflow_ui(trained, page):
     trials = [run for run in trained.runs("attributes") if run.data.tags["kind"] == "trial"]
     url = f"http://127.0.0.1:{(port := free_port())}"
@@ -39,11 +50,18 @@ def test_trials_compare_in_the_mlflow_ui(trained, page):
     )
     with trained.serving(f"{url}/health", "timbrel", "ui", "--port", port):
         page.goto(f"{url}/#/experiments/{trials[0].info.experiment_id}/runs?workflowType=machine_learning")
-        page.get_by_text("final own (synthetic)").first.wait_for()
+        page.get_by_text(re.compile(r"final own .* \(synthetic\)")).first.wait_for()
         page.goto(f"{url}/#/compare-runs?runs={runs}&experiments={experiments}")
         for text in ("Comparing 2 Runs", "trial-01 (synthetic)", "learning_rate", "dev_ccc_arousal"):
             page.get_by_text(text).first.wait_for(state="attached")
         assert page.locator(".js-plotly-plot").first.bounding_box()["width"] > 0
+        (output, *_) = next(
+            run for run in trained.runs("speaker") if run.outputs.model_outputs
+        ).outputs.model_outputs
+        experiment = trained.registry.client.get_logged_model(output.model_id).experiment_id
+        page.goto(f"{url}/#/experiments/{experiment}/models/{output.model_id}")
+        for text in ("timbrel-own-speaker", "test_accuracy", "false_accept_rate"):
+            page.get_by_text(text).first.wait_for(state="attached")
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,7 @@ import timbrel
 from timbrel.corpus.demo import generate
 from timbrel.project.datasets import read_dataset
 from timbrel.project.results import read_choices, read_evaluation, read_predictions
+from timbrel.report.readable import heading
 from timbrel.serving.loading import locator
 from timbrel.serving.server import Current, create_app
 from timbrel.serving.uploads import Limits
@@ -124,7 +125,7 @@ def test_it_is_scored_under_each_condition_everywhere(task, home, outputs):
             score = row[task.metric.name]
             assert home.metrics(task.name)[key] == final.data.metrics[key] == pytest.approx(score, abs=1e-6)
             assert f"{condition.capitalize()}: {task.metric.name} {score:.3f}" in card
-            assert f"<td>{condition}</td><td>{score:.3f}</td>" in page
+            assert f'>{condition}</td><td data-label="{heading(task.metric.name)}">{score:.3f}</td>' in page
 
 
 def test_python_and_the_server_give_its_columns(task, home, outputs):

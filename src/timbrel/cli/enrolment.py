@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 def enroll(name: str, paths: Annotated[list[Path], typer.Argument(metavar="PATH...")]) -> None:
     """Add a speaker from a few recordings, as a new champion."""
     from timbrel.cli.models import open_registry
+    from timbrel.pipeline.publish import refresh_report
     from timbrel.registry.promotion import amend
     from timbrel.tasks.speaker.task import SPEAKER
 
@@ -25,6 +26,7 @@ def enroll(name: str, paths: Annotated[list[Path], typer.Argument(metavar="PATH.
     amend(registry, SPEAKER.name, store, "with a speaker enrolled")
     champion = registry.resolve(SPEAKER.name)
     print(f"Enrolled {name}. {champion} is the champion. Commit enrolments/ to share this.")
+    refresh_report(registry)
 
 
 def forget(
@@ -36,6 +38,7 @@ def forget(
 ) -> None:
     """Remove a speaker from the champion and from all later training."""
     from timbrel.cli.models import open_registry
+    from timbrel.pipeline.publish import refresh_report
     from timbrel.project.traces import current_labels, remove_from_splits
     from timbrel.registry import amendments, erasure
     from timbrel.registry.promotion import amend
@@ -92,6 +95,7 @@ def forget(
         forgotten.person.speakers
     )
     print(*lines, sep="\n")
+    refresh_report(registry)
 
 
 def _traces(registry: "Registry", holders: list["Version"], person: "Person") -> list["Trace"]:

@@ -31,18 +31,23 @@ def models(context: typer.Context) -> None:
 @app.command()
 def promote(name: Name, version: int) -> None:
     """Make a version the champion, whatever the gate said."""
+    from timbrel.pipeline.publish import refresh_report
     from timbrel.registry import promotion
 
     registry = open_registry()
     print(f"{promotion.promote(registry, registry.resolve(f'{name}@{version}'))} is the champion.")
+    refresh_report(registry)
 
 
 @app.command()
 def rollback(name: Name) -> None:
     """Return to the previous champion. `dvc repro` does not undo this."""
+    from timbrel.pipeline.publish import refresh_report
     from timbrel.registry import promotion
 
-    print(f"{promotion.rollback(open_registry(), name)} is the champion.")
+    registry = open_registry()
+    print(f"{promotion.rollback(registry, name)} is the champion.")
+    refresh_report(registry)
 
 
 @app.command()
@@ -61,7 +66,7 @@ def export(
     """Write models to a new folder, which predicts without this project or its store."""
     import shlex
 
-    from timbrel.registry.packaging import CARD
+    from timbrel.registry.card import CARD
     from timbrel.serving.export import export_onnx, export_python
     from timbrel.serving.loading import open_models
     from timbrel.support.errors import TimbrelError

@@ -8,6 +8,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from timbrel.support.services import UI_PORT
+
 Stage = Literal[
     "fingerprints", "demo", "prepare", "validate", "features", "search", "train", "evaluate", "publish"
 ]
@@ -59,7 +61,7 @@ def retrain(
             file.write(text)
 
 
-def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
+def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = UI_PORT) -> None:
     """Open this project's runs and registry in the MLflow UI, on this machine only."""
     from timbrel.project.layout import Project
     from timbrel.support.services import require_free_port, shared_uri

@@ -18,6 +18,7 @@ from timbrel.tasks.bundle import Bundle
 from timbrel.tasks.catalogue import get_task
 from timbrel.tasks.contract import Task
 from timbrel.tasks.measures import ALL_CLIPS, SCORE_COLUMNS, headline_measure, judged, score_rows
+from timbrel.tasks.mistakes import errors_by_slice
 from timbrel.tasks.results import AS_RECORDED, Evaluation
 from timbrel.tasks.scoring import views_of
 from timbrel.tasks.trials import Answers, score_versions
@@ -46,6 +47,9 @@ def run(project: Project, name: str) -> None:
     evaluation = _with_conditions(task, evaluation, test.clips, answers)
     by = with_corpus(test.clips, params.scoring.by)
     evaluation = _with_slices(task, evaluation, test.clips, answered, by).rounded(DIGITS)
+    if scored := [target for target in targets if target.name in evaluation.targets]:
+        errors = pd.concat([errors_by_slice(task.metric, each, test.clips, answered, by) for each in scored])
+        evaluation = replace(evaluation, tables={"errors": errors.reset_index(drop=True)} | evaluation.tables)
     write_evaluation(outputs, evaluation, answered)
 
     synthetic = {"synthetic": True} if read_info(outputs).synthetic else {}

@@ -3,6 +3,7 @@
 DVC cannot see the store, so this always runs, and does only what the store lacks.
 """
 
+import shutil
 import tempfile
 from contextlib import suppress
 from dataclasses import replace
@@ -19,13 +20,14 @@ from timbrel.project.results import read_evaluation
 from timbrel.registry import gate
 from timbrel.registry.amendments import received
 from timbrel.registry.corrections import Outdated, correction, relabelled
-from timbrel.registry.promotion import bring_amendments_into_force, challenge
-from timbrel.registry.versions import LABELS, Registry, Version
-from timbrel.report.page import write_page
+from timbrel.registry.promotion import bring_amendments_into_force, challenge, standing
+from timbrel.registry.versions import LABELS, RESULTS, Registry, Version
+from timbrel.report.page import can_rewrite_page, write_page
 from timbrel.report.summary import closing_summary, write_summary
 from timbrel.support.errors import TrainingError
 from timbrel.support.files import hash_json, read_json
-from timbrel.support.records import RunRecord, load_records
+from timbrel.support.records import COMMIT, DIRTY, RunRecord, load_records
+from timbrel.support.services import ui_address
 from timbrel.tasks.bundle import Bundle, stored_hash
 from timbrel.tasks.catalogue import TASKS, get_task
 from timbrel.tasks.decisions import Decision, Verdict
@@ -33,7 +35,7 @@ from timbrel.tasks.results import Evaluation
 from timbrel.tasks.scoring import predict_clips
 from timbrel.tasks.trials import Answers
 from timbrel.tracking.connection import lock
-from timbrel.tracking.lineage import COMMIT, DIRTY, write_sources
+from timbrel.tracking.lineage import write_sources
 from timbrel.tracking.store import unless_it_is_gone
 
 SOURCES = "sources"
@@ -41,7 +43,7 @@ SOURCES = "sources"
 
 
 def run(project: Project) -> None:
-    registry, decisions, finals = Registry(project), {}, []
+    registry, decisions, finals = Registry(project), {}, {}
     # Someone may have been enrolled or forgotten on another branch or machine, or since the training.
     for task in TASKS:
         (bring_amendments_into_force if project.may_promote else received)(registry, task)
@@ -53,16 +55,46 @@ def run(project: Project) -> None:
         final = replace(trained, key=key, metrics=trained.metrics | evaluation.metrics)
         registry.store.send([*load_records(outputs.search_runs), final])
         _keep_lineage(registry, task, final, labels)
-        finals.append(final)
+        finals[task] = registry.store.run_id(final.key)
         for target in get_task(task).targets:
             if (folder := outputs.models / target).is_dir():
                 version = _register(registry, task, folder, final, evaluation)
                 decisions[target] = _challenge(registry, task, target, version)
-    page = write_page(project, decisions)
-    for final in finals:
-        registry.store.attach(final.key, page)
+    page = write_page(project, decisions, _run_addresses(registry, finals))
+    for run_id in finals.values():
+        registry.store.put(run_id, page)
     write_summary(project, decisions)
     print(closing_summary(project, decisions))
+
+
+def refresh_report(registry: Registry) -> None:
+    """After a command has moved an alias. The report of an unfinished or older pipeline is left as it is."""
+    project, decisions, finals = registry.project, {}, {}
+    if not can_rewrite_page(project):
+        return
+    for task in project.tasks:
+        for description in project.outputs(task).models.glob("*/bundle.json"):
+            about = read_json(description)["about"]
+            versions = registry.versions(project.model_name(task, about["target"]))
+            judged = [
+                each
+                for each in versions
+                if each.tags.get("origin") == about["origin"] and "gate.terms" in each.tags
+            ]
+            if not judged:
+                return
+            decisions[about["target"]], finals[task] = standing(registry, judged[0]), judged[0].run_id
+    write_page(project, decisions, _run_addresses(registry, finals))
+    write_summary(project, decisions)
+
+
+def _run_addresses(registry: Registry, runs: dict[str, str]) -> dict[str, str]:
+    """By task, where MLflow's UI shows its final run."""
+    store, project = registry.store, registry.project
+    return {
+        task: f"{ui_address()}/#/experiments/{store.experiment_id(project.experiment(task))}/runs/{run}"
+        for task, run in runs.items()
+    }
 
 
 def _keep_lineage(registry: Registry, task: str, final: RunRecord, labels: pd.DataFrame) -> None:
@@ -72,6 +104,9 @@ def _keep_lineage(registry: Registry, task: str, final: RunRecord, labels: pd.Da
         return
     registry.keep_labels(run_id, labels)
     with tempfile.TemporaryDirectory() as scratch:
+        outputs = project.outputs(task)
+        shutil.copytree(outputs.tables, Path(scratch, RESULTS))
+        shutil.copy(outputs.predictions, Path(scratch, RESULTS))
         write_sources(project, task, Path(scratch, SOURCES))
         store.attach(final.key, Path(scratch))
     # The first release kept no labels with a run, but its champion of the same data learnt these.

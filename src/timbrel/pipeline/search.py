@@ -36,12 +36,17 @@ def run(project: Project, task: str) -> None:
         params = {f"search.{name}": value for name, value in settings.search.flat().items()}
         parent = RunRecord(key, search.experiment, f"search {project.corpus_name(task)}")
         parent.tags, store = tags | {"kind": "search"}, Store(project)
-        with store.following(parent) as send, measured(parent):
-            outcome = run_search(
-                search, partial(implementation.objective, development, seed), project.state, send
-            )
+        with store.following(parent) as send:
+            with measured(parent):
+                objective = partial(implementation.objective, development, seed)
+                outcome = run_search(search, objective, project.state, send)
             parent.params = {name: value for name, value in params.items() if name != "search.trials"}
-            parent.metrics = {f"best_{SCORE}_{target}": best.score for target, best in outcome.best.items()}
+            for target, best in outcome.best.items():
+                parent.metrics[f"best_{SCORE}_{target}"] = best.score
+                parent.tags[f"best_trial_{target}"] = outcome.records[best.trial].name
+            # A resumed or extended search ran some of its trials in earlier sittings.
+            earlier = (trial for trial in outcome.records if trial.ended < parent.started)
+            parent.metrics["seconds"] += sum(trial.metrics["seconds"] for trial in earlier)
         records = [parent, *outcome.records]
 
     for target, best in outcome.best.items():

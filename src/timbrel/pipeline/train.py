@@ -1,5 +1,7 @@
 """Stage: the final fit on train and dev, as one bundle for each target."""
 
+from datetime import datetime
+
 from timbrel.project.datasets import read_dataset, read_info
 from timbrel.project.layout import Project
 from timbrel.project.results import curves_table, read_choices
@@ -20,7 +22,9 @@ def run(project: Project, task: str) -> None:
         target: start.changed(chosen[target].values if target in chosen else {})
         for target in implementation.trainable(development.clips)
     }
-    record = RunRecord("", project.experiment(task), f"final {project.corpus_name(task)}")
+    record = RunRecord(
+        "", project.experiment(task), f"final {project.corpus_name(task)} {datetime.now():%Y-%m-%d %H:%M:%S}"
+    )
     record.tags = stage_tags(project, task, development.clips) | {"kind": "final"}
     with measured(record), within_memory(task):
         models = implementation.train(development, settings, project.params.seed, record.observe)

@@ -67,9 +67,15 @@ def brought_up_to_date(registry: Registry, version: Version, change: str = "", w
 
 
 def derived(registry: Registry, source: Version, bundle: Bundle[Any], change: str) -> Version:
-    lineage = {key: source.tags[key] for key in ("commit", "dirty") if key in source.tags}
-    tags = lineage | {"change": f"v{source.number}, {change}"}
-    return registry.register(source.name, bundle, source.run_id, None, tags)
+    """It shows its source's score and the verdict that made that a champion. A refusal may name someone."""
+    verdict = ("gate.passed", "gate.reason") if source.tags.get("gate.passed") == "true" else ()
+    kept = {
+        key: source.tags[key]
+        for key in ("commit", "dirty", "score", "promoted_by", *verdict)
+        if key in source.tags
+    }
+    tags = kept | {"change": f"v{source.number}, {change}"}
+    return registry.register(source.name, bundle, source.run_id, None, tags, made_from=source)
 
 
 def _records(tags: dict[str, str]) -> dict[str, Any]:

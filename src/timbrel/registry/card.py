@@ -1,8 +1,13 @@
 """The model card that travels with each version."""
 
+import re
+
 from timbrel.support.markdown import escape
 from timbrel.tasks.bundle import Bundle
 from timbrel.tasks.results import TargetScores
+
+CARD = "MODEL_CARD.md"
+INHERITED = "## Where the scores come from"
 
 
 def model_card(bundle: Bundle, scores: TargetScores | None) -> str:
@@ -32,3 +37,13 @@ def model_card(bundle: Bundle, scores: TargetScores | None) -> str:
         if items:
             lines += ["", f"## {title}", "", *(f"- {escape(item)}" for item in items if item)]
     return "\n".join(lines) + "\n"
+
+
+def inherited_scores(card: str, version: int) -> str:
+    """The sections of that version's card which give its scores, for a model that is made from it."""
+    sections = re.findall(rf"^(?:{INHERITED}|## (?:All t|T)est).*?(?=^## |\Z)", card, re.M | re.S)
+    if sections and not sections[0].startswith(INHERITED):
+        sections.insert(
+            0, f"{INHERITED}\n\nThey were measured on v{version}, before its speakers were changed."
+        )
+    return "".join(f"\n{section.strip()}\n" for section in sections)

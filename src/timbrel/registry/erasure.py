@@ -12,7 +12,7 @@ from typing import Any
 
 from timbrel.registry import amendments
 from timbrel.registry.promotion import substitute
-from timbrel.registry.versions import LABELS, Registry, Version
+from timbrel.registry.versions import LABELS, RESULTS, Registry, Version
 from timbrel.support.errors import BundleError, RegistryError, TrainingError
 from timbrel.support.files import hash_file
 from timbrel.support.progress import note
@@ -86,6 +86,9 @@ def _run_traces(registry: Registry, runs_of_holders: set[str], person: Person) -
     for run in _final_runs(registry):
         labels = registry.labels(run)
         if labels is not None and (theirs := person.rows(labels)).any():
+            if _results_name(registry, run, person):
+                delete = partial(explained()(store.files(run).delete_artifacts), RESULTS)
+                yield Trace(f"the predictions and tables of run {run[:8]}", delete)
             keep_the_rest = partial(registry.keep_labels, run, labels[~theirs])
             yield Trace(f"their {theirs.sum()} rows in {LABELS} of run {run[:8]}", keep_the_rest)
         with tempfile.TemporaryDirectory() as scratch:
@@ -100,6 +103,15 @@ def _run_traces(registry: Registry, runs_of_holders: set[str], person: Person) -
                 f"the report of run {run[:8]}",
                 partial(explained()(store.files(run).delete_artifacts), REPORT),
             )
+
+
+def _results_name(registry: Registry, run: str, person: Person) -> bool:
+    with tempfile.TemporaryDirectory() as scratch:
+        results = registry.store.fetch(run, RESULTS, Path(scratch))
+        return any(
+            person.is_mentioned_in(path.read_text("utf-8"))
+            for path in (results.glob("*.csv") if results else ())
+        )
 
 
 def _text_of(page: Path) -> str:

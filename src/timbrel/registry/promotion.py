@@ -26,9 +26,7 @@ def challenge(
         if champion and champion.tags.get("origin") == origin:
             return _decision(version, "champion", champion)
         if champion and _may_not_return(registry, version, champion):
-            return _decision(
-                version, "replaced", champion, "It was champion before, so only you can restore it."
-            )
+            return _decision(version, "replaced", champion)
         if version.tags.get("gate.terms") == terms and version.tags.get("gate.passed") == "false":
             return _decision(version, "refused", champion)
 
@@ -66,6 +64,18 @@ def _apply(
     if champion:
         registry.tag_model(version.name, _served(champion), f"v{champion.number}{BEATEN}")
     return _decision(version, "promoted", version)
+
+
+def standing(registry: Registry, version: Version) -> Decision:
+    """Where a version that has met the gate stands now, whatever has moved the alias since."""
+    champion = registry.champion(version.name)
+    if champion and champion.tags.get("origin") == version.tags.get("origin"):
+        return _decision(version, "champion", champion)
+    if _served(version) in registry.model_tags(version.name):
+        return _decision(version, "replaced", champion)
+    return _decision(
+        version, "withheld" if version.tags.get("gate.passed") == "true" else "refused", champion
+    )
 
 
 def promote(registry: Registry, version: Version) -> Version:
@@ -184,8 +194,10 @@ def _predecessors(version: Version) -> list[int]:
 
 def _decision(version: Version, outcome: Outcome, champion: Version | None, reason: str = "") -> Decision:
     reason = reason or version.tags.get("gate.reason", "")
-    if outcome == "champion" and version.tags.get("gate.passed") != "true":
-        reason = "It is the champion without a verdict of the gate in its favour."
+    if outcome == "replaced":
+        reason = "It was champion before, so only you can restore it."
+    elif outcome == "champion" and version.tags.get("gate.passed") != "true":
+        reason = "It was promoted by hand." + f" The gate had said: {reason}" * bool(reason)
     figures = GateFigures.from_text(version.tags.get("gate.figures", "{}"))
     return Decision(
         version.name, version.number, outcome, reason, figures, champion.number if champion else None

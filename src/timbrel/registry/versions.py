@@ -29,6 +29,8 @@ MAX_TAG = 5000
 OWNER = "timbrel.project"
 LABELS = "labels.parquet"
 """The artifact of a final run that holds its corpus's labels."""
+RESULTS = "results"
+"""Its folder of predictions and tables."""
 
 
 @dataclass(frozen=True)
@@ -178,20 +180,32 @@ class Registry:
         run_id: str,
         scores: TargetScores | None,
         tags: Mapping[str, str],
+        made_from: Version | None = None,
     ) -> Version:
-        """The version that holds `bundle`, created only if there is none."""
-        from timbrel.registry.card import model_card
+        """The version that holds `bundle`, created only if there is none.
+
+        One that is `made_from` another, as by an enrolment, shows that one's scores.
+        """
+        from timbrel.registry.card import CARD, inherited_scores, model_card
         from timbrel.registry.packaging import save_model
 
         if existing := self.find(name, bundle.hash):
             return existing
-        about, card = bundle.about, model_card(bundle, scores)
+        about, card, metrics = bundle.about, model_card(bundle, scores), scores.metrics if scores else {}
+        if made_from:
+            card += inherited_scores((self.folder(made_from) / CARD).read_text("utf-8"), made_from.number)
+            with unless_it_is_gone():
+                logged = self.client.get_logged_model(self._model_id(made_from))
+                metrics = {metric.key: metric.value for metric in logged.metrics or ()}
         experiment = self.store.experiment_id(self.project.experiment(about.task))
-        logged = self.client.create_logged_model(experiment, about.target, run_id)
+        params = {key: str(value)[:MAX_TEXT] for key, value in about.settings.items()}
+        logged = self.client.create_logged_model(experiment, about.target, run_id, params=params)
         with tempfile.TemporaryDirectory() as scratch:
             save_model(bundle, card, Path(scratch) / "model")
             self.client.log_model_artifacts(logged.model_id, str(Path(scratch) / "model"))
         self.client.finalize_logged_model(logged.model_id, "READY")
+        with unless_it_is_gone():
+            self.store.link(run_id, logged.model_id, metrics)
         if not self._model(name):
             with unless_it_exists():
                 self.client.create_registered_model(
@@ -207,6 +221,9 @@ class Registry:
             description=card[:MAX_TEXT],
             model_id=logged.model_id,
         )
+        # MLflow's page of a logged model finds its registered versions by this tag.
+        listed = json.dumps([{"name": name, "version": created.version}])
+        self.client.set_logged_model_tags(logged.model_id, {"mlflow.modelVersions": listed})
         return _version(created)
 
     def tag(self, version: Version, tags: Mapping[str, str]) -> None:
@@ -227,8 +244,7 @@ class Registry:
 
     def delete(self, version: Version) -> None:
         """With its files and tags, which MLflow itself would keep."""
-        client, number = self.client, str(version.number)
-        model_id = client.get_model_version(version.name, number).source.rstrip("/").split("/")[-2]
+        client, number, model_id = self.client, str(version.number), self._model_id(version)
         with explained():
             self.store.repository(
                 client.get_model_version_download_uri(version.name, number)
@@ -239,6 +255,12 @@ class Registry:
         client.delete_model_version(version.name, number)
         with unless_it_is_gone():
             client.delete_logged_model(model_id)
+
+    def _model_id(self, version: Version) -> str:
+        """Of its logged model, which a SQL store does not keep with the version."""
+        return (
+            self.client.get_model_version(version.name, str(version.number)).source.rstrip("/").split("/")[-2]
+        )
 
     def _is_own(self, name: str, task: str) -> bool:
         if owner := self.model_tags(name).get(OWNER):

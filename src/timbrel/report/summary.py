@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from timbrel.report.tables import markdown
 from timbrel.support.files import atomic
 from timbrel.support.markdown import escape
 from timbrel.tasks.catalogue import get_task
+from timbrel.tasks.contract import Task
 from timbrel.tasks.decisions import Decision
 from timbrel.tasks.results import AS_RECORDED, TargetScores
 
@@ -29,6 +31,14 @@ OUTCOMES = {
 }
 
 
+def outcome_of(decision: Decision) -> str:
+    if decision.champion in (None, decision.version):
+        return OUTCOMES[decision.outcome]
+    if decision.outcome == "champion":
+        return f"is the champion as v{decision.champion}, with the latest enrolments"
+    return f"{OUTCOMES[decision.outcome]}; v{decision.champion} stays"
+
+
 def decision_table(project: Project, decisions: Decisions) -> pd.DataFrame:
     rows = []
     for task in map(get_task, project.tasks):
@@ -36,13 +46,10 @@ def decision_table(project: Project, decisions: Decisions) -> pd.DataFrame:
         scores, synthetic = read_evaluation(outputs).targets, read_info(outputs).synthetic
         for target in filter(decisions.__contains__, task.targets):
             decision = decisions[target]
-            outcome = OUTCOMES[decision.outcome]
-            if decision.champion not in (None, decision.version):
-                outcome += f"; v{decision.champion} stays"
             model = f"{decision.name} v{decision.version}" + " (synthetic)" * synthetic
             own, metric = scores.get(target), task.metric.name
             changed = f"{own.under_conditions[metric]:.3f}" if own and own.under_conditions else ""
-            rows.append((model, task.headline(own), changed, outcome, decision.reason))
+            rows.append((model, task.headline(own), changed, outcome_of(decision), decision.reason))
     return pd.DataFrame(rows, columns=["Model", "Test score", "Under conditions", "Outcome", "Verdict"])
 
 
@@ -52,20 +59,25 @@ def remarks(project: Project, decisions: Decisions) -> list[str]:
     for task in map(get_task, project.tasks):
         evaluation = read_evaluation(project.outputs(task.name))
         for name, scores in evaluation.targets.items():
-            parts = {AS_RECORDED: scores.versions[AS_RECORDED], "under conditions": scores.under_conditions}
-            shown = [
-                f"{part}, "
-                + " and ".join(f"{rate.name} {row[rate.name]:.1%}" for rate in task.targets[name].rates)
-                for part, row in parts.items()
-                if row and task.targets[name].rates
+            sentences += [
+                f"{name}: {each}" for each in model_remarks(task, name, scores, decisions.get(name))
             ]
-            sentences += [f"{name}: {'; '.join(shown)}."] * bool(shown)
-            if name in decisions and (
-                beaten := beaten_by_a_baseline(scores, decisions[name], task.metric.name)
-            ):
-                sentences.append(f"{name}: {beaten}")
         sentences += [f"{task.name}: {caveat}" for caveat in evaluation.caveats]
     return sentences
+
+
+def model_remarks(
+    task: Task[Any, Any], target: str, scores: TargetScores, decision: Decision | None
+) -> list[str]:
+    parts = {AS_RECORDED: scores.versions[AS_RECORDED], "under conditions": scores.under_conditions}
+    rates = task.targets[target].rates
+    shown = [
+        f"{part}, " + " and ".join(f"{rate.name} {row[rate.name]:.1%}" for rate in rates)
+        for part, row in parts.items()
+        if row and rates
+    ]
+    beaten = beaten_by_a_baseline(scores, decision, task.metric.name) if decision else ""
+    return [f"{'; '.join(shown)}."] * bool(shown) + [beaten] * bool(beaten)
 
 
 def beaten_by_a_baseline(scores: TargetScores, decision: Decision, metric: str) -> str:

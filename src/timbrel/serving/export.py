@@ -11,7 +11,8 @@ from packaging.utils import parse_wheel_filename
 from timbrel.features import carried, own_code
 from timbrel.features.catalogue import ENCODER, OWN, SMILE, SPEAKER_ENCODER, entry, front_end, pretrained
 from timbrel.project.wheel import write_wheel
-from timbrel.registry.packaging import CARD, save_pyfunc
+from timbrel.registry.card import CARD
+from timbrel.registry.packaging import save_pyfunc
 from timbrel.serving.loading import DATA
 from timbrel.serving.predictor import Predictor
 from timbrel.support.errors import MissingExtraError
@@ -40,7 +41,7 @@ def export_python(predictor: Predictor, card: str, folder: Path, with_encoders: 
             _for_export(bundle, names).save(data / target if len(predictor.bundles) > 1 else data)
         libraries = {library for name in front_ends for library in _libraries(names.get(name, name))}
         wheel = write_wheel(Path(scratch) / "wheels", libraries.union(PREDICTING.split(), SERVING.split()))
-        save_pyfunc(folder, data, card, wheel)
+        save_pyfunc(folder, data, predictor.targets, card, wheel)
     link_equal((folder / DATA).glob("*/arrays.npz"))  # the attributes of a joint network
 
     # MLflow's list brings MLflow and holds only inside the folder, so it stays for MLflow alone.

@@ -17,6 +17,8 @@ from timbrel.support.schema import Record, plain
 
 FORMAT_VERSION = 1
 MEGABYTE = 2**20
+COMMIT, DIRTY = "mlflow.source.git.commit", "mlflow.source.git.dirty"
+"""Tags, under the names that MLflow shows."""
 
 
 @dataclass

@@ -4,15 +4,25 @@ import errno
 import os
 import re
 import socket
+from urllib.parse import urlsplit
 
 from timbrel.support.errors import ServiceError
 
 TRACKING_VARIABLE = "MLFLOW_TRACKING_URI"
+UI_PORT = 5000
 
 
 def shared_uri() -> str | None:
     """The address of the MLflow store that a team shares, if there is one."""
     return os.environ.get(TRACKING_VARIABLE) or None
+
+
+def ui_address() -> str:
+    """Of MLflow's pages: the team's server without any login, or else where `timbrel ui` serves them."""
+    address = urlsplit(shared_uri() or "")
+    if address.scheme not in ("http", "https"):
+        return f"http://127.0.0.1:{UI_PORT}"
+    return f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path.rstrip('/')}"
 
 
 def unavailable(

@@ -11,9 +11,8 @@ from timbrel.corpus.splits.assignments import copy_assignments
 from timbrel.corpus.splits.history import AUDIO
 from timbrel.project.datasets import read_info
 from timbrel.project.layout import Project
+from timbrel.support.records import COMMIT, DIRTY
 
-COMMIT = "mlflow.source.git.commit"
-DIRTY = "mlflow.source.git.dirty"
 UNCOMMITTED = "uncommitted"
 
 ALWAYS_KEPT = ("params.yaml", "dvc.yaml", "dvc.lock", "requirements.txt")

@@ -3,7 +3,8 @@
 import getpass
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -87,6 +88,17 @@ class Store:
     def run_id(self, key: str) -> str:
         """The id of a record that this object has sent."""
         return self._runs[key].run_id
+
+    def link(self, run_id: str, model_id: str, metrics: Mapping[str, float]) -> None:
+        """Show a logged model as a run's output, with its own metrics."""
+        from mlflow.entities import LoggedModelOutput, Metric
+
+        now = _ms(time.time())
+        self.client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
+        finite = {_plain(name): value for name, value in metrics.items() if math.isfinite(value)}
+        self.client.log_batch(
+            run_id, [Metric(name, value, now, 0, model_id) for name, value in finite.items()]
+        )
 
     def attach(self, key: str, path: Path) -> None:
         """Add a file, or a folder's contents, to a sent record's artifacts."""
