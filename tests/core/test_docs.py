@@ -1,5 +1,6 @@
 """The docs and the project template match the code."""
 
+import json
 import re
 import runpy
 import shlex
@@ -7,9 +8,10 @@ import sys
 
 import pytest
 import typer
-from workspace import CHECKOUT, Workspace
+from workspace import CHECKOUT, Workspace, free_port
 
 from timbrel.cli.main import app
+from timbrel.corpus.demo import generate
 from timbrel.project.template import template_files
 
 PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")])
@@ -75,3 +77,13 @@ def test_the_manuals_examples_run_on_the_demo(tmp_path):
         assert examples
         for language, code in examples:
             workspace.run(*(["bash", "-e"] if language == "sh" else [sys.executable]), "-c", code)
+
+
+@pytest.mark.slow
+def test_the_tutorial_leads_from_recordings_to_a_served_model(tmp_path):
+    generate(tmp_path / "recordings", speakers=8)
+    script = "".join(code for _, code in blocks(CHECKOUT / "docs/tutorial.md", "sh"))
+    script = script.replace("8321", str(free_port()))
+    printed = Workspace(tmp_path, no_proxy="127.0.0.1").run("bash", "-e", "-c", script).out
+    answer = json.loads(printed.splitlines()[-1])
+    assert (answer["nearest_speaker"], answer["emotion"]) == ("s01", "sad")
