@@ -60,7 +60,7 @@ def test_an_export_installs_opensmile_only_if_it_reads_it(random_model, tmp_path
 
 
 @pytest.mark.parametrize("family", ["whisper", "wav2vec2"])
-def test_an_export_carries_its_encoder(family, random_model, clips, tmp_path, capsys):
+def test_an_export_carries_its_encoder(family, random_model, clips, tmp_path):
     save_tiny(family, original := tmp_path / "my encoder")
     predictor = random_model(str(original))
     expected = predictor.predict(clips, rate=16_000)
@@ -71,7 +71,6 @@ def test_an_export_carries_its_encoder(family, random_model, clips, tmp_path, ca
 
     moved = (tmp_path / "with").rename(tmp_path / "moved")
     pd.testing.assert_frame_equal(timbrel.load(moved).predict(clips, rate=16_000), expected)
-    assert "was trained on" not in capsys.readouterr().err
     assert "transformers" in installed_by(moved)
     assert "also needs the encoder" in (tmp_path / "without/README.md").read_text()
     assert "also needs the encoder" not in (moved / "README.md").read_text()

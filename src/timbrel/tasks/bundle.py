@@ -101,8 +101,10 @@ class Bundle(Generic[TaskModel]):
         # Format 1 kept each clip's speaker and rating in an attribute model.
         columns = {"speaker": "speaker", "rating": about.target}
         kept = {column: record.pop(name) for name, column in columns.items() if name in record}
+        if not kept:
+            return cls(model, about, record)
         labels = {CORPUS: about.corpus, "clip": record["clip"], "sound": record["sound"]} | kept
-        return cls(model, about, record, pd.DataFrame(labels) if kept else None)
+        return cls(model, about, record, pd.DataFrame(labels))
 
     def save(self, folder: Path) -> None:
         description, packed = self._stored
