@@ -168,8 +168,8 @@ def first_experiment(
     from timbrel.features.feature_set import FeatureSet
     from timbrel.features.view import View
     from timbrel.project.layout import Project
-    from timbrel.studies.attributes_grid import COMPARISONS, GRIDS, SHARES
-    from timbrel.studies.attributes_runs import Bench
+    from timbrel.studies.attributes_grid import EXPERIMENTS, GRIDS, SHARES
+    from timbrel.studies.attributes_runs import Runner
     from timbrel.support.records import RunRecord
     from timbrel.tasks.dataset import Dataset
     from timbrel.tracking.store import Store
@@ -182,15 +182,15 @@ def first_experiment(
         RunRecord("benchmark", "benchmark", "first experiment"),
     )
     sizes = grid.sizes(int((~is_test).sum()), SHARES)
-    conditions = [each for arm in COMPARISONS[0].arms.values() for each in grid.arm(arm, sizes, "is13")]
-    bench, started, scores = (
-        Bench(dataset.where(~is_test), dataset.where(is_test), 0, parent),
+    stacks = [each for arm in EXPERIMENTS[0].arms.values() for each in grid.arm(arm, sizes, "is13")]
+    runner, started, scores = (
+        Runner(dataset.where(~is_test), dataset.where(is_test), 0, parent),
         time.perf_counter(),
         [],
     )
     with tempfile.TemporaryDirectory() as scratch, (store := Store(Project(Path(scratch)))).following(parent):
-        for condition in sorted(conditions, key=lambda each: each.clips):
-            store.send(records := bench.run(condition))
+        for stack in sorted(stacks, key=lambda each: each.clips):
+            store.send(records := runner.run(stack))
             scores += [record.metrics["test_ccc"] for record in records]
     result = {
         "ours": (time.perf_counter() - started) / 60,

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -60,9 +61,9 @@ def first_run(root: Path, corpora: dict[str, Path], variables: dict[str, str]) -
     return time.perf_counter() - started, done.stdout[done.stdout.rindex("stage publish") :]
 
 
-def measure(corpora: Path, names: tuple[str, ...] = tuple(PROJECTS)) -> list[dict]:
+def measure(corpora: Path, names: tuple[str, ...] = tuple(PROJECTS), keep: Path | None = None) -> list[dict]:
     rows = []
-    with tempfile.TemporaryDirectory() as scratch:
+    with nullcontext(keep) if keep else tempfile.TemporaryDirectory() as scratch:
         release = installed_release(Path(scratch))
         for name in names:
             folders = {task: (corpora / corpus).resolve() for task, corpus in PROJECTS[name].items()}
@@ -81,5 +82,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path, help="a folder that holds emodb, emotale and cremad")
     parser.add_argument("--only", nargs="+", choices=PROJECTS, default=PROJECTS)
+    parser.add_argument("--keep", type=Path, help="an empty folder in which to leave the projects")
     arguments = parser.parse_args()
-    print(markdown(pd.DataFrame(measure(arguments.corpora, tuple(arguments.only)))))
+    print(markdown(pd.DataFrame(measure(arguments.corpora, tuple(arguments.only), arguments.keep))))
