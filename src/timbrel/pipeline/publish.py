@@ -34,9 +34,8 @@ from timbrel.tasks.decisions import Decision, Verdict
 from timbrel.tasks.results import Evaluation
 from timbrel.tasks.scoring import predict_clips
 from timbrel.tasks.trials import Answers
-from timbrel.tracking.connection import lock
+from timbrel.tracking.connection import lock, unless_it_is_gone
 from timbrel.tracking.lineage import write_sources
-from timbrel.tracking.store import unless_it_is_gone
 
 SOURCES = "sources"
 """The artifact of a final run from which it can be rebuilt."""

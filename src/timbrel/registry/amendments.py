@@ -8,11 +8,12 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
-from timbrel.registry.versions import MAX_TEXT, Registry, Version
+from timbrel.registry.versions import Registry, Version
 from timbrel.support.errors import RegistryError
 from timbrel.tasks.amendments import Amendments
 from timbrel.tasks.bundle import Bundle
-from timbrel.tracking.store import unless_it_is_gone
+from timbrel.tracking.connection import unless_it_is_gone
+from timbrel.tracking.store import MAX_TEXT
 
 RECORD = "amendment."
 """A registered model's tags `amendment.<id>.<part>` hold a record, in parts that are short enough."""

@@ -14,8 +14,8 @@ from timbrel.support.errors import RegistryError
 from timbrel.support.files import atomic
 from timbrel.tasks.catalogue import TASKS, get_task, task_of
 from timbrel.tasks.results import TargetScores
-from timbrel.tracking.connection import explained, unless_it_exists
-from timbrel.tracking.store import Store, unless_it_is_gone
+from timbrel.tracking.connection import explained, unless_it_exists, unless_it_is_gone
+from timbrel.tracking.store import MAX_TEXT, Store
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 CHAMPION = "champion"
 FORMAT_VERSION = 1
-MAX_TEXT = 4000
 MAX_TAG = 5000
 OWNER = "timbrel.project"
 LABELS = "labels.parquet"

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import pandas as pd
 
+from timbrel.corpus.summary import HEADINGS
 from timbrel.metrics.metric import Metric
 from timbrel.project.datasets import extractor_for
 from timbrel.project.layout import Outputs, Project
@@ -25,7 +26,6 @@ from timbrel.tasks.results import AS_RECORDED, TargetScores
 
 CAVEATS = ("text-dependent", "speaker-dependent", "same sitting", "rater agreement")
 WORST_CLIPS = 8
-EFFECTS = {"dropped": "Left out", "note": "Note", "error": "Error"}
 
 
 def section(project: Project, name: str, decisions: Decisions) -> dict[str, Any]:
@@ -66,7 +66,7 @@ def section(project: Project, name: str, decisions: Decisions) -> dict[str, Any]
         "chosen": readable(pd.DataFrame(chosen).rename(columns={"stop_epoch": "stopped early at epoch"})),
         "trials": trials_table(load_records(outputs.search_runs)[1:], list(project.task(name).space())),
         "splits": readable(_splits(pd.concat([pd.read_parquet(outputs.development), test]))),
-        "findings": readable(findings.replace({"severity": EFFECTS}).rename(columns={"severity": "effect"})),
+        "findings": readable(findings.replace({"severity": HEADINGS}).rename(columns={"severity": "effect"})),
         "checks": Counter(
             result["suite"].partition(".")[0]
             for result in read_json(outputs.expectations) + read_json(outputs.feature_expectations)

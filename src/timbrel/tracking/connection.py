@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -79,15 +79,24 @@ class _Shared:
         return explained()(getattr(self._client, name))
 
 
-@contextmanager
-def unless_it_exists() -> Iterator[None]:
+def unless_it_exists() -> AbstractContextManager[None]:
     """Around creating something that another machine may be creating too."""
+    return _ignoring("RESOURCE_ALREADY_EXISTS")
+
+
+def unless_it_is_gone() -> AbstractContextManager[None]:
+    """Around reading something that a user or another machine may have deleted."""
+    return _ignoring("RESOURCE_DOES_NOT_EXIST")
+
+
+@contextmanager
+def _ignoring(error_code: str) -> Iterator[None]:
     from mlflow.exceptions import MlflowException
 
     try:
         yield
     except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+        if error.error_code != error_code:
             raise
 
 

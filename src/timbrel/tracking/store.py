@@ -18,7 +18,7 @@ from timbrel.support.progress import note
 from timbrel.support.records import FORMAT_VERSION, RunRecord
 from timbrel.support.services import shared_uri
 from timbrel.tracking.artifacts import ARTIFACT_ROOT
-from timbrel.tracking.connection import connect, explained, lock, unless_it_exists
+from timbrel.tracking.connection import connect, explained, lock, unless_it_exists, unless_it_is_gone
 from timbrel.tracking.liveness import (
     HEARTBEAT,
     SECONDS_BETWEEN_HEARTBEATS,
@@ -203,18 +203,6 @@ class Store:
             self.client.update_run(run_id, record.status)
         else:
             self.client.set_terminated(run_id, record.status, _ms(record.ended))
-
-
-@contextmanager
-def unless_it_is_gone() -> Iterator[None]:
-    """Around reading something that a user or another machine may have deleted."""
-    from mlflow.exceptions import MlflowException
-
-    try:
-        yield
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
 
 
 def _plain(name: str) -> str:
