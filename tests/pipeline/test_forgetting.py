@@ -13,6 +13,7 @@ from timbrel.pipeline import publish
 from timbrel.project.datasets import prepare_corpus
 from timbrel.support.errors import RegistryError, TimbrelError
 from timbrel.support.files import hash_file
+from timbrel.tasks.speaker.changes import Enrolment, read_changes, write_changes
 
 EVERYONE = set(NAMES.values())
 
@@ -175,13 +176,29 @@ def test_a_list_of_format_1_is_read_and_then_names_nobody_who_is_forgotten(small
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("<<<<<<< HEAD\n{}", "keep the speakers of both sides"), ("{}", "damaged"), ('{"format": 3}', "newer")],
+    [
+        ("<<<<<<< HEAD\n{}", "keep the speakers of both sides"),
+        ("{}", "damaged .format"),
+        ("[]", "no JSON object"),
+        ('{"format": 3}', "newer"),
+        ('{"format": 2, "kind": "Enrol"}', "kind is 'Enrol'"),
+        ('{"format": 2, "kind": "corpus", "id": "a", "corpus": null, "audio": []}', "corpus: .*string"),
+        ('{"format": 2, "kind": "corpus", "id": "../a", "corpus": "own", "audio": []}', "plain file name"),
+        ('{"format": 1, "enrolled": {}, "forgotten": "Dan"}', "forgotten: .*list"),
+        ('{"format": 1, "enrolled": {}, "forgotten": ["Dan"], "forgotten": []}', '"forgotten" appears twice'),
+    ],
 )
-def test_an_unreadable_record_is_named(untrained, text, message):
-    (untrained.root / "enrolments").mkdir()
-    (untrained.root / "enrolments/own.json").write_text(text)
+def test_an_unreadable_record_is_named(tmp_path, text, message):
+    (tmp_path / "own.json").write_text(text)
     with pytest.raises(TimbrelError, match=f"own.json.*{message}"):
-        untrained.project.amendments("speaker")
+        read_changes(tmp_path)
+
+
+def test_a_record_saved_on_windows_reads_the_same(tmp_path):
+    enrolment, path = Enrolment("a1", "own", "Zoë", ["b2.wav"], "a1", ["c3"], []), tmp_path / "a1.json"
+    write_changes(tmp_path, [enrolment])
+    path.write_text(path.read_text("utf-8"), "utf-8-sig", newline="\r\n")
+    assert read_changes(tmp_path) == {path: [enrolment]}
 
 
 def test_a_served_model_holds_no_labels_and_only_the_names_that_it_predicts(rated):
