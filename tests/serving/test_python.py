@@ -15,6 +15,7 @@ from timbrel.features.computing import compute
 from timbrel.features.view import View
 from timbrel.models.dense import Networks
 from timbrel.serving.export import export_python
+from timbrel.serving.timeline import to_rttm
 
 
 def test_bytes_open_files_and_arrays_get_the_answers_of_their_paths(champions, paths):
@@ -121,3 +122,10 @@ def test_the_attributes_of_a_joint_network_store_and_run_it_once(champions, path
     export_python(champions, "", tmp_path / "export")
     stored = [tmp_path / "export/data/bundle" / model.attribute / "arrays.npz" for model in models]
     assert len({path.stat().st_ino for path in stored}) == len(runs)
+
+
+def test_rttm_keeps_recordings_of_one_name_apart():
+    files = ["monday/call.wav", "monday/call.wav", "day 2/call.wav", "monday/talk.wav", "monday/talk.wav"]
+    text = to_rttm([{"file": file, "start": 0, "end": 1, "voice": "Ann"} for file in files])
+    ids = [line.split()[1] for line in text.splitlines()]
+    assert ids == ["monday/call.wav", "monday/call.wav", "day_2/call.wav", "talk", "talk"]

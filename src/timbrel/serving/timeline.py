@@ -1,6 +1,7 @@
-"""A long recording as turns: who speaks when, and how. Only the rows grow with its length."""
+"""A recording as turns: who speaks when, and how. The audio is streamed, so it may have any length."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 
 from timbrel.audio.samples import SAMPLE_RATE
 from timbrel.audio.speech import FRAME, FRAMES_PER_SECOND, find_speech, runs
+from timbrel.audio.windows import WINDOW_SECONDS, windows
 from timbrel.features.computing import compute_all
 from timbrel.features.extraction import fills_the_machine
 from timbrel.features.feature_set import FeatureSet
@@ -17,34 +19,25 @@ from timbrel.models.diarisation import VoiceClusters, changes_of_voice
 from timbrel.support.parallel import core_count, on_all_cores
 from timbrel.support.progress import track
 from timbrel.tasks.contract import Target, TellsVoices
-from timbrel.tasks.scoring import (
-    WINDOW_SECONDS,
-    Bundles,
-    clip_features,
-    decide,
-    score_features,
-    score_stream,
-    views_of,
-    windows,
-)
+from timbrel.tasks.scoring import Bundles, clip_features, decide, score_features, score_stream, views_of
 
 VOICE = "voice"
 PAUSE = 10
-"""Frames between two stretches of speech, besides their margins, that end a turn."""
+"""A gap of more frames than this between two stretches of speech, not counting their margins, ends a turn."""
 STEP = 50
-"""Frames between places where a turn may change. Each step is heard with `CONTEXT` frames either side."""
+"""The frames between candidate speaker changes. Each step is embedded with `CONTEXT` frames either side."""
 CONTEXT = 35
 MIN_TURN_STEPS = 2
 
 Row = dict[str, Any]
 Turn = tuple[Row, np.ndarray | None]
-"""Its row, and the embedding of its voice if that has no name."""
+"""A turn's row, and its speaker embedding if the speaker is unknown."""
 
 
 @dataclass(frozen=True)
 class Stretch:
     first: int
-    """Its first sample's place in the recording."""
+    """The index of its first sample in the recording."""
     samples: np.ndarray
 
     def frames(self, start: int, end: int) -> "Stretch":
@@ -55,9 +48,9 @@ class Stretch:
 def timeline(
     bundles: Bundles, blocks: Iterable[np.ndarray], marker: Target | None, threaded: bool = True
 ) -> list[Row]:
-    """A row for each turn, which ends at a pause or where the model of `marker` hears another voice.
+    """A row for each turn. A turn ends at a pause, or where the model of `marker` finds a speaker change.
 
-    Unless `threaded`, it takes one core, shows no progress and reads no further ahead than a window.
+    Without `threaded`, this uses one core, shows no progress and reads at most one window ahead.
     """
     model: TellsVoices | None = bundles[marker.name].model if marker else None
     opening: list[np.ndarray] = []
@@ -102,12 +95,17 @@ def timeline(
     return rows or [_first(decide(bundles, score_stream(bundles, opening)))]
 
 
-def to_rttm(rows: Iterable[Row]) -> str:
-    """Turns in the format that diarisation tools read. Its fields are apart by spaces, so names have none."""
+def to_rttm(rows: Sequence[Row]) -> str:
+    """Turns in the format that diarisation tools read. Spaces separate its fields, so names get underscores.
 
+    A recording's id is its file's stem. Files that share a stem go by their paths, so that they stay apart.
+    """
+    stems = Counter(Path(file).stem for file in {row["file"] for row in rows})
     lines = []
     for row in (row for row in rows if row.get(VOICE)):
-        recording, voice = ("_".join(text.split()) for text in (Path(row["file"]).stem, row[VOICE]))
+        path = Path(row["file"])
+        name = path.stem if stems[path.stem] == 1 else path.as_posix()
+        recording, voice = ("_".join(text.split()) for text in (name, row[VOICE]))
         channel, start, length = (row.get("channel") or 0) + 1, row["start"], row["end"] - row["start"]
         lines.append(f"SPEAKER {recording} {channel} {start:.3f} {length:.3f} <NA> <NA> {voice} <NA> <NA>\n")
     return "".join(lines)
