@@ -129,6 +129,12 @@ def test_what_a_model_has_heard_is_left_out_wherever_the_corpus_lies(home, tmp_p
         run("evaluate", moved, "--model", "arousal")
 
 
+def test_a_single_clip_is_refused_with_the_reason(home):
+    one = [f"--where={each}" for each in ("speaker=s01", "emotion=sad", "sentence=t1")]
+    result = CliRunner().invoke(app, ["evaluate", "corpora/new", "--task", "emotion", *one])
+    assert isinstance(result.exception, TimbrelError) and "at least 2 clips" in result.stdout
+
+
 def test_classes_are_shared_merged_or_refused(home, tmp_path):
     names = {"angry": "cross", "happy": "glad", "neutral": "flat"}
     corpus(tmp_path / "other", 3, 3, lambda rows: rows.replace({"emotion": names}))

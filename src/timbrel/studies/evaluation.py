@@ -24,28 +24,32 @@ class Scored:
     scores: pd.DataFrame
     """`model` and `SCORE_COLUMNS`. A paired difference is the model `A minus B`."""
     notes: dict[str, list[str]]
-    """By model."""
+    """Sentences about each model's scores, by its label."""
     heard: dict[str, int]
-    """By model, the clips that were left out because they would flatter it."""
+    """For each model, how many clips were left out because it trained on their audio or their speakers."""
 
 
 def evaluate(
     models: Mapping[str, Bundle[Any]], corpus: Prepared, extractor: Extractor, by: Sequence[str]
 ) -> Scored:
-    """`models` is by label."""
+    """Score each of `models`, which are keyed by their labels, and compare those of the same target."""
     clips = corpus.clips
-    slices(clips, by)  # a slip in a column's name stops the work before it starts
+    slices(clips, by)  # raises now, before any extraction, if a column is misspelt
     heard = {label: _heard(bundle, corpus) for label, bundle in models.items()}
-    # All at once, so that each file is decoded only once.
+    # Extracting every view in one call decodes each file only once.
     extractor.fill(views_of(models), clips[~pd.concat(heard, axis=1).all(axis=1)])
     measures: dict[str, dict[str, Measure]] = {}
-    notes, rows = {}, []
+    notes: dict[str, list[str]] = {}
+    rows = []
     for label, bundle in models.items():
         new, left_out = clips[~heard[label]], int(heard[label].sum())
-        notes[label] = [
-            f"{left_out} of {len(clips)} clips are left out, since it has heard them or their speakers."
-        ] * bool(left_out)
+        notes[label] = []
+        if left_out:
+            notes[label].append(
+                f"{left_out} of {len(clips)} clips are left out, since it trained on them or their speakers."
+            )
         if len(new) < FEWEST_CLIPS:
+            notes[label].append(f"A score needs at least {FEWEST_CLIPS} clips, and there are fewer to score.")
             continue
         predictions = predict_clips({bundle.about.target: bundle}, new, extractor)
         measured = bundle.task.measure(bundle, new, predictions, corpus.info)
@@ -67,7 +71,10 @@ def evaluate(
 
 
 def _heard(bundle: Bundle[Any], corpus: Prepared) -> pd.Series:
-    """Speaker `01` of a corpus that the model never met is not its speaker `01`, unless they share audio."""
+    """A mask of the clips whose audio or speaker the model trained on.
+
+    Speaker `01` of another corpus is not the model's speaker `01`, unless the two share audio.
+    """
     prefix = bundle.prefix_of(corpus.info)
     clips, whole = (
         named_after(each, "another corpus/" if prefix is None else prefix)
