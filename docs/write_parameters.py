@@ -13,12 +13,13 @@ PAGE = Path(__file__).with_name("parameters.md")
 INTRODUCTION = """\
 # Parameters
 
-Every setting of `params.yaml`. One that is left out keeps its default, and an unknown or out-of-range one
-stops the run before any work. DVC needs `project`, `seed` and each task's `corpus`, `data`, `model` and
-`search` to be present; a section may be `{}`.
+This page lists every setting of `params.yaml`. A setting that you leave out keeps its default. An unknown
+setting, or a value that is out of range, stops the run before any work is done. DVC needs `project`, `seed`
+and each task's `corpus`, `data`, `model` and `search` to be present, but a section may be empty (`{}`).
 
-The search varies the `model` settings that `search.space` names, so the values written for them are only
-the first trial. To train exactly what you wrote, set `search.trials` to 0. To try a value as an experiment:
+The search varies the `model` settings that `search.space` names, so the values that you write for them are
+used only in the first trial. To train exactly what you wrote, set `search.trials` to 0. To try a value as an
+experiment, run:
 
 ```sh
 dvc exp run -S tasks.attributes.search.trials=0 -S tasks.attributes.model.depth=4

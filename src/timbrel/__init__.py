@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Predictor", "TimbrelError", "load"]
 
-# No telemetry and no chatter. These libraries read their switches when they are imported.
+# Turn off the libraries' telemetry and progress output. They read these variables when they are imported.
 for _name, _value in {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
@@ -27,13 +27,13 @@ for _name, _value in {
 }.items():
     os.environ.setdefault(_name, _value)
 
-# OpenMP's threads spin for milliseconds while they wait for each other. When other programs fill the cores,
-# that keeps the awaited thread from running. Not spinning at all would slow an idle machine.
+# By default an OpenMP thread spins for milliseconds while it waits for another. When other programs fill the
+# cores, the spinning keeps that other thread from running. Never spinning would slow an idle machine.
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 def __getattr__(name: str) -> Any:
-    # Importing the package stays instant; these bring in the heavy libraries.
+    # These names need the heavy libraries, so they are imported on first use.
     if name in ("load", "Predictor"):
         return getattr(importlib.import_module("timbrel.serving.loading"), name)
     raise AttributeError(f"module 'timbrel' has no attribute {name!r}")

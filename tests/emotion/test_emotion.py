@@ -11,8 +11,7 @@ from timbrel.features.view import View
 from timbrel.metrics.calibration import calibration_error, fit_temperature
 from timbrel.metrics.scores import auc, uar
 from timbrel.tasks.dataset import Dataset
-from timbrel.tasks.dense.validation import has_stalled
-from timbrel.tasks.emotion.objective import Check
+from timbrel.tasks.dense.validation import Check, has_stalled
 from timbrel.tasks.emotion.settings import EmotionSettings
 from timbrel.tasks.emotion.task import EMOTION
 
@@ -80,7 +79,7 @@ def test_probabilities_mean_what_they_say_without_a_search():
 
 def test_patience_ends_a_trial_on_a_plateau_but_not_on_a_slow_climb():
     def history(scores):
-        return [Check(5 * number, score, None, None) for number, score in enumerate(scores, 1)]
+        return [Check(5 * number, score, None) for number, score in enumerate(scores, 1)]
 
     assert has_stalled(history([0.5, 0.7, 0.701, 0.7, 0.702, 0.701]), 20)
     assert not has_stalled(history([0.5, 0.7, 0.705, 0.71, 0.715, 0.72]), 20)

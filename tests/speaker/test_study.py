@@ -77,5 +77,5 @@ def test_the_study_writes_tables_figures_and_a_run_for_each_system(tmp_path, mon
     assert overall["loss"]["gmm"] > 0
 
     workspace.set({"tasks.speaker.model.noise.folder": "corpora/own"})
-    with pytest.raises(SettingsError, match="which training hears"):
+    with pytest.raises(SettingsError, match="also used to augment the training clips"):
         speaker(interference=workspace.root / "corpora" / "own")

@@ -19,11 +19,11 @@ class PairedDifference:
     champion: float
     low: float
     high: float
-    """`low` and `high` each bound the gain from one side, with the confidence asked for."""
+    """`low` and `high` are one-sided confidence bounds on the challenger's score minus the champion's."""
     clips: int
 
 
-def resamples(groups: ArrayLike, count: int = 1000, seed: int = 0) -> Iterator[np.ndarray]:
+def resamples(groups: ArrayLike, count: int, seed: int = 0) -> Iterator[np.ndarray]:
     """Row indices of bootstrap samples: of whole groups where there are enough, else of single rows."""
     names, group_of_row = np.unique(np.asarray(groups), return_inverse=True)
     rows = np.arange(len(group_of_row))
@@ -39,7 +39,7 @@ def resamples(groups: ArrayLike, count: int = 1000, seed: int = 0) -> Iterator[n
 def interval(
     statistic: Statistic, truth: np.ndarray, prediction: np.ndarray, groups: ArrayLike, seed: int = 0
 ) -> tuple[float, float]:
-    """The central 95% of a statistic over bootstrap samples of the groups."""
+    """The 95% percentile interval of a statistic, over bootstrap samples of the groups."""
     values = [statistic(truth[rows], prediction[rows]) for rows in resamples(groups, RESAMPLES, seed)]
     low, high = np.nanquantile(values, (0.025, 0.975))
     return float(low), float(high)
@@ -61,10 +61,10 @@ def compare(
     gains = [np.subtract(*scores(rows)) for rows in resamples(groups, RESAMPLES)]
     clips, units = len(groups), len(np.unique(groups))
     units = units if units >= MIN_BOOTSTRAP_GROUPS else clips
-    reaches = stdtrit(units - 1, confidence) * np.nanstd(gains, 0) * np.sqrt(units / (units - 1))
+    half_widths = stdtrit(units - 1, confidence) * np.nanstd(gains, 0) * np.sqrt(units / (units - 1))
     if discrete and confidence > 0.5:
-        reaches += 0.5 / clips  # a continuity correction, since counts move in whole clips
+        half_widths += 0.5 / clips  # a continuity correction, since counts move in whole clips
     return [
-        PairedDifference(ours, theirs, ours - theirs - reach, ours - theirs + reach, clips)
-        for ours, theirs, reach in zip(*scores(np.arange(clips)).tolist(), reaches.tolist(), strict=True)
+        PairedDifference(new, old, new - old - width, new - old + width, clips)
+        for new, old, width in zip(*scores(np.arange(clips)).tolist(), half_widths.tolist(), strict=True)
     ]

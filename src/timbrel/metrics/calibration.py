@@ -1,16 +1,16 @@
-"""Making probabilities mean what they say, and measuring how well they do."""
+"""Temperature scaling and the expected calibration error."""
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-# Where every held-out clip is right, the likelihood alone would ask for certainty.
+# The temperature is bounded, since the likelihood would drive it to zero if every held-out clip is right.
 TEMPERATURES = (0.25, 20.0)
 CONFIDENCE_BINS = 10
 
 
 def fit_temperature(classes: np.ndarray, logits: np.ndarray, weights: np.ndarray) -> float:
-    """The divisor of `logits` `[clips, classes]` under which each clip's true column is likeliest."""
+    """The temperature for `logits` `[clips, classes]` that maximises the likelihood of the true `classes`."""
 
     def loss(log_temperature: float) -> float:
         log_posteriors = log_softmax(logits / np.exp(log_temperature), 1)

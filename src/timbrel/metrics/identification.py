@@ -1,4 +1,4 @@
-"""Identification scores, from each clip's speaker's column and the scores `[clips, speakers]`."""
+"""Speaker identification metrics. `scores` is `[clips, speakers]`, and `speakers` each clip's true column."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ def top_k_accuracy(speakers: np.ndarray, scores: np.ndarray, k: int) -> float:
 
 
 def equal_error_rate(speakers: np.ndarray, scores: np.ndarray) -> float:
-    """Where misses equal false alarms, when every clip is tried against every speaker."""
+    """The rate at which misses equal false alarms, when every clip is tried against every speaker."""
     is_target = np.arange(scores.shape[1]) == speakers[:, None]
     targets, others = np.sort(scores[is_target]), np.sort(scores[~is_target])
     if not len(targets) or not len(others):
@@ -23,7 +23,10 @@ def equal_error_rate(speakers: np.ndarray, scores: np.ndarray) -> float:
 
 
 def named_at(speakers: np.ndarray, scores: np.ndarray, stranger_scores: np.ndarray, rate: float) -> float:
-    """The share of clips named correctly at the threshold that `rate` of the strangers' best scores pass."""
+    """The share of clips named correctly at the threshold that gives a false-accept rate of `rate`.
+
+    `stranger_scores` holds the best score of each clip whose speaker is unknown to the model.
+    """
     return float(
         ((scores.argmax(1) == speakers) & (scores.max(1) >= np.quantile(stranger_scores, 1 - rate))).mean()
     )

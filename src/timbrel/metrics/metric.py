@@ -1,4 +1,4 @@
-"""A metric as the gate uses it: overall, within one slice of clips, and for a model that knows nothing."""
+"""A metric as the gate uses it: overall, within one slice of the clips, and for a trivial predictor."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Metric:
 
 
 def overall(as_recorded: float, under_conditions: float | None) -> float:
-    """The one score that the search and the gate go by: its two parts count alike."""
+    """The score that the search and the gate use: the mean of the scores as recorded and under conditions."""
     return as_recorded if under_conditions is None else (as_recorded + under_conditions) / 2
 
 

@@ -37,7 +37,7 @@ def balancing_weights(truth: ArrayLike) -> np.ndarray:
 
 
 def auc(truth: ArrayLike, prediction: ArrayLike) -> np.ndarray:
-    """The chance that a true case is scored above a false one. It is NaN without both kinds."""
+    """The area under the ROC curve. It is NaN unless `truth` has both true and false cases."""
     from scipy.stats import rankdata
 
     is_true = np.asarray(truth, bool)

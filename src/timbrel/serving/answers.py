@@ -17,7 +17,7 @@ from timbrel.support.errors import AudioError
 from timbrel.tasks.catalogue import all_targets
 
 SHORT_SECONDS = 30
-"""A request with no more audio than this is short. Each file counts for a second more than it lasts."""
+"""A request with no more audio than this is short. Each file adds one second, for its overhead."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Job:
     monitor: Monitor
 
     def is_short(self) -> bool:
-        """By decoding, since neither a file's size nor its header tells how long it lasts."""
+        """Whether the request is short. It decodes the files, since sizes and headers can mislead."""
         seconds = float(len(self.files))
         for upload in self.files:
             try:
@@ -51,7 +51,8 @@ class Job:
     def _result(self, upload: UploadFile) -> Row:
         waiting = self.client.while_waiting
         try:
-            # All of it first, so that a recording which is too long or cut short costs no scoring.
+            # Decode the whole file first, so that no time goes into scoring one that is too long or
+            # truncated.
             blocks = list(waiting(decoding.stream(upload.file, self.limits.seconds)))
             row, measures = self.predictor.score_and_measure(waiting(blocks))
             turns = self.predictor.turns(waiting(blocks), threaded=False) if self.timeline else None

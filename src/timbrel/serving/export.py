@@ -27,7 +27,7 @@ PREDICTING = (
 )
 SERVING = "fastapi fastapi-offline prometheus-client python-multipart uvicorn"
 HASHES = ("clip", "sound", AMENDED_WITH)
-"""All that an export keeps of its training record: enough to tell a clip that it has heard."""
+"""The parts of the training record that an export keeps. They are enough to recognise a training clip."""
 READMES = Path(__file__).with_name("readmes")
 
 
@@ -44,7 +44,8 @@ def export_python(predictor: Predictor, card: str, folder: Path, with_encoders: 
         save_pyfunc(folder, data, predictor.targets, card, wheel)
     link_equal((folder / DATA).glob("*/arrays.npz"))  # the attributes of a joint network
 
-    # MLflow's list brings MLflow and holds only inside the folder, so it stays for MLflow alone.
+    # The requirements that MLflow wrote install MLflow itself and work only from inside the folder, so they
+    # move to a file that only MLflow reads.
     (folder / "requirements.txt").rename(folder / "mlflow-requirements.txt")
     environment = folder / "python_env.yaml"
     environment.write_text(environment.read_text().replace("requirements.txt", "mlflow-requirements.txt"))
@@ -57,7 +58,7 @@ def export_python(predictor: Predictor, card: str, folder: Path, with_encoders: 
         if name not in names and (weights := pretrained(name))
     ]
     needs += [
-        f"It also needs the code of the front end `{name}`, and all that this imports. Put its module in the "
+        f"It also needs the code of the front end `{name}`, and whatever it imports. Put its module in the "
         f"working folder or install it, and allow it with `{own_code.ALLOWED}={name}`."
         for name in front_ends
         if entry(name).module == OWN
@@ -86,7 +87,7 @@ def _carry(name: str, data: Path) -> str:
 
 
 def _libraries(name: str) -> list[str]:
-    """Those that a front end imports besides `PREDICTING`."""
+    """The libraries that a front end imports besides those of `PREDICTING`."""
     if name.startswith(SPEAKER_ENCODER):
         is_file = (pretrained(name) or "").lower().endswith(".onnx")
         return ["kaldi-native-fbank"] if is_file else ["kaldi-native-fbank", "huggingface-hub"]
@@ -94,7 +95,7 @@ def _libraries(name: str) -> list[str]:
 
 
 def _for_export(bundle: Bundle[Any], names: dict[str, str]) -> Bundle[Any]:
-    """With only hashes in its training record, and with its front ends called by `names`."""
+    """The bundle with only hashes in its training record, and its front ends renamed as in `names`."""
 
     def renamed(stored: Any) -> Any:
         if isinstance(stored, list):

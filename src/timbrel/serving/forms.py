@@ -14,7 +14,8 @@ FIELD = "audio"
 MOST_FILES = 100
 FORM_OVERHEAD = 16_384
 IN_MEMORY_BYTES = 2**16
-"""Of each file. The rest waits in a temporary file, so that a full queue takes little memory."""
+"""How much of each file is held in memory. A larger file goes to disk, so a full queue takes little
+memory."""
 SILENCE_SECONDS = 30
 HOW = f"Send each recording as a file in the form field {FIELD}, as in: curl -F {FIELD}=@clip.wav"
 
@@ -30,7 +31,8 @@ DESCRIPTION = {
         }
     },
 }
-"""For OpenAPI. FastAPI would read a form that it described itself before any limit could apply."""
+"""The form's OpenAPI description. If the form were a declared parameter, FastAPI would read all of it before
+any limit could apply."""
 
 
 @asynccontextmanager
@@ -47,11 +49,11 @@ async def uploads_of(request: Request, limits: Limits) -> AsyncIterator[list[Upl
     try:
         if unknown := [name for name in form if name != FIELD]:
             raise HTTPException(
-                422, f"There is no form field {unknown[0]!r}. {HOW}. Options go in the address."
+                422, f"There is no form field {unknown[0]!r}. {HOW}. Options go in the URL's query."
             )
         files = [value for value in form.getlist(FIELD) if isinstance(value, UploadFile)]
         if not files or len(files) < len(form.getlist(FIELD)):
-            raise HTTPException(422, f"The field {FIELD} is missing, or is text. {HOW}")
+            raise HTTPException(422, f"The field {FIELD} is missing, or holds text instead of a file. {HOW}")
         yield files
     finally:
         await form.close()
@@ -64,7 +66,7 @@ async def _body(request: Request, limits: Limits) -> AsyncGenerator[bytes, None]
             async with asyncio.timeout(SILENCE_SECONDS):
                 chunk = await anext(chunks, None)
         except TimeoutError:
-            raise HTTPException(408, f"Nothing of the upload came for {SILENCE_SECONDS} s.") from None
+            raise HTTPException(408, f"No data arrived for {SILENCE_SECONDS} s. Send it again.") from None
         if chunk is None:
             return
         _require_size(size := size + len(chunk), limits)

@@ -1,4 +1,4 @@
-"""What the server tells Prometheus. Of a recording it keeps a few measures, and no audio or name."""
+"""The server's Prometheus metrics. They keep a few measurements of each recording, and no audio or name."""
 
 import time
 from collections import deque
@@ -15,10 +15,10 @@ from timbrel.serving.predictor import Predictor, Row
 from timbrel.tasks.scoring import hears_level
 
 RECENT = 500
-"""The shares and the drift are of this many recordings."""
+"""The ratios and the drift cover this many of the latest recordings."""
 LATENCY_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 ROUNDING = 1e-4
-"""A profile's edges are stored to four places."""
+"""The tolerance for a profile's bounds, which are stored to four decimal places."""
 
 
 class Observation(NamedTuple):
@@ -41,12 +41,12 @@ class Monitor:
         self._warnings = counter("warnings", "Recordings that got a warning.")
         self.latency = Histogram(
             "timbrel_request_seconds",
-            "From a request's start to its answer.",
+            "The time from a request's start to its response.",
             ["path"],
             registry=self.registry,
             buckets=LATENCY_BUCKETS,
         )
-        waiting = Gauge("timbrel_requests_in_flight", "Uploads at work or waiting.", registry=self.registry)
+        waiting = Gauge("timbrel_requests_in_flight", "Requests waiting or running.", registry=self.registry)
         waiting.set_function(in_flight)
         self.registry.register(self)
 
@@ -59,23 +59,27 @@ class Monitor:
         self._warnings.inc(bool(row["warning"]))
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        """Computed when asked for, so that a new champion's profile applies at once."""
+        """The gauges are computed at each scrape, so that a new champion's profile applies at once."""
         if not (recent := self._recent.copy()):
             return
         warned, unknown = np.mean([(each.warned, each.unknown) for each in recent], 0)
-        yield GaugeMetricFamily("timbrel_warning_ratio", "Recent recordings with a warning.", warned)
+        yield GaugeMetricFamily("timbrel_warning_ratio", "Share of recent audio with a warning.", warned)
         if self._predictor().marker:
-            yield GaugeMetricFamily("timbrel_unknown_ratio", "Recent recordings with no name.", unknown)
+            yield GaugeMetricFamily("timbrel_unknown_ratio", "Share of recent speakers unknown.", unknown)
         if spoken := [each.measures for each in recent if each.measures.speech_seconds]:
             yield from self._drift(dict(zip(Measures._fields, np.array(spoken).T, strict=True)))
 
     def _drift(self, recent: dict[str, np.ndarray]) -> list[GaugeMetricFamily]:
         labels = ["model", "measure"]
         share = GaugeMetricFamily(
-            "timbrel_drift_ratio", "Recent speech outside the range of the training audio.", labels=labels
+            "timbrel_drift_ratio",
+            "Share of recent speech outside the range of the training audio.",
+            labels=labels,
         )
         distance = GaugeMetricFamily(
-            "timbrel_drift_distance", "How far its median lies outside, in the measure's unit.", labels=labels
+            "timbrel_drift_distance",
+            "How far the median of recent speech lies outside the training range, in the measure's unit.",
+            labels=labels,
         )
         for target, bundle in self._predictor().bundles.items():
             edges = bundle.about.profile.edges(hears_level(bundle)) if bundle.about.profile else {}
@@ -87,7 +91,7 @@ class Monitor:
 
 
 class Timed:
-    """Middleware that counts and times requests. A path that is no route is `other`, whatever it says."""
+    """Middleware that counts and times requests. Every path that matches no route is labelled `other`."""
 
     def __init__(self, app: ASGIApp, monitor: Monitor) -> None:
         self.app, self.monitor = app, monitor

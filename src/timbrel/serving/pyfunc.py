@@ -28,7 +28,7 @@ class AudioModel:
         except ValueError:
             return {
                 "warning": "",
-                "error": "audio must be a recording's bytes as base64, not a path or an address.",
+                "error": "audio must be a recording's bytes as base64, not a path or a URL.",
             }
         try:
             return self.predictor.score([Limits().decode(data)]) | {"error": ""}

@@ -1,4 +1,4 @@
-"""The server's work in flight: bounded, dropped when its client leaves, and short apart from long."""
+"""The server's bounded queues. Long requests have their own, and work stops when its client disconnects."""
 
 import asyncio
 import threading
@@ -12,9 +12,9 @@ from timbrel.support.parallel import core_count
 Item = TypeVar("Item")
 
 LONG_SHARE = 8
-"""One in this many places is open to long work, so that it never crowds short clips out."""
+"""Long requests may take one in this many places, so that they never crowd out short clips."""
 MOST_LONG_WORKERS = 4
-"""Each holds a whole recording."""
+"""A limit on memory, since each worker holds a whole recording."""
 LARGE_BYTES = 2**20
 
 
@@ -24,11 +24,11 @@ class BusyError(Exception):
 
 
 class AbandonedError(Exception):
-    """The client has left."""
+    """The client has disconnected."""
 
 
 class Lane:
-    """Some threads, and a bounded number of requests that use them or wait for them."""
+    """A thread pool, with a limit on the requests that use it or wait for it."""
 
     def __init__(self, workers: int, places: int, retry_seconds: int) -> None:
         self.pool, self.places, self.retry_seconds = ThreadPoolExecutor(workers), places, retry_seconds
@@ -36,7 +36,7 @@ class Lane:
 
     @contextmanager
     def place(self) -> Iterator[None]:
-        """Only the event loop calls this, so the count needs no lock."""
+        """Take a place or raise `BusyError`. Only the event loop calls this, so the count needs no lock."""
         if self.taken >= self.places:
             raise BusyError(self.retry_seconds)
         self.taken += 1
@@ -46,7 +46,7 @@ class Lane:
             self.taken -= 1
 
     async def run(self, work: Callable[[], Item], client: "Client") -> Item:
-        """The result of `work`. If the client leaves, waiting work is dropped and running work is told."""
+        """The result of `work`. If the client leaves, queued work is cancelled and running work stops."""
         future = self.pool.submit(work)
         working, leaving = asyncio.wrap_future(future), asyncio.ensure_future(client.watch())
         leaving.add_done_callback(lambda _: future.cancel())
@@ -70,12 +70,12 @@ class Lanes:
         self._large = Lane(1, requests, retry_seconds=2)
 
     def for_measuring(self, size: int) -> Lane:
-        """Finding out that an upload is long takes a moment too, and small ones should not wait for that."""
+        """The lane that measures an upload's duration. Small uploads never wait for large ones."""
         return self._large if size > LARGE_BYTES else self.short
 
 
 class Client:
-    """Whether anybody still waits for an answer. A thread cannot be stopped, so it asks as it goes."""
+    """Whether the client is still connected. A thread cannot be killed, so the work checks as it goes."""
 
     def __init__(self, receive: Callable[[], Awaitable[Any]]) -> None:
         self._receive, self._left = receive, threading.Event()

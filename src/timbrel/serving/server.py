@@ -26,7 +26,7 @@ from timbrel.support.progress import note
 
 SECONDS_BETWEEN_CHECKS = 2
 CLIENT_LEFT = 499
-"""nginx's status for it. Only the metrics see this answer."""
+"""nginx's status code for a client that disconnected. It appears only in the metrics."""
 PAGE = Path(__file__).with_name("page.html")
 PAGE_POLICY = (
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; "

@@ -11,7 +11,7 @@ from timbrel.support.errors import AudioError
 
 
 def features_if_short(views: list[View], recording: Recording) -> dict[View, np.ndarray] | None:
-    """None for a recording of several windows or a bad one, which the caller then takes alone."""
+    """Each view's features, or None for a long or bad recording, which the caller then scores on its own."""
     try:
         pieces = windows(recording.blocks())
         require_length(first := next(pieces))

@@ -16,10 +16,10 @@ class Limits:
     megabytes: float = 50
     seconds: float = 600
     requests: int = 64
-    """That are arriving, waiting or being scored."""
+    """The most requests that may be uploading, waiting or being scored at one time."""
 
     def decode(self, data: bytes) -> np.ndarray:
-        """Only ever from bytes: a request never names a path or an address."""
+        """The samples of an upload. It takes bytes only, so that a request can never name a path or a URL."""
         if len(data) > self.megabytes * MEGABYTE:
             raise AudioError(f"it is over the limit of {self.megabytes:g} MB.")
         return decoding.load(io.BytesIO(data), max_seconds=self.seconds)

@@ -1,1 +1,1 @@
-"""The two papers' experiments."""
+"""Experiments outside the pipeline: the two papers' studies, cross-validation and other corpora."""

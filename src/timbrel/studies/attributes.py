@@ -20,7 +20,7 @@ from timbrel.support.parallel import on_workers
 from timbrel.support.progress import track
 from timbrel.support.records import RunRecord, load_records, measured, save_records
 from timbrel.tasks.attributes.settings import PAPER, PAPER_FRONT_END, AttributeParams, AttributeSettings
-from timbrel.tasks.dense.examples import spread_over
+from timbrel.tasks.dense.examples import fixed_sample
 from timbrel.tracking.lineage import lineage_tags
 from timbrel.tracking.store import Store
 
@@ -28,7 +28,7 @@ TASK = "attributes"
 
 
 class Study:
-    """Each finished stack is kept on disk, so a study that is killed resumes at the stack it was on."""
+    """Each finished stack of networks is saved, so an interrupted study resumes where it stopped."""
 
     def __init__(self, project: Project, grid: Grid) -> None:
         self.project, self.grid = project, grid
@@ -40,7 +40,7 @@ class Study:
         views = AttributeSettings(
             **PAPER | {"front_end": self.front_end, "speed_perturbation": True}
         ).training_views()
-        development = clips[~is_test].iloc[spread_over((~is_test).sum(), grid.most_clips or len(clips))]
+        development = clips[~is_test].iloc[fixed_sample((~is_test).sum(), grid.most_clips or len(clips))]
         test = extract_dataset(project, TASK, clips[is_test], views[:1])
 
         tags = lineage_tags(project, TASK, data_hash(clips), self.synthetic) | {"kind": "study"}
@@ -89,7 +89,7 @@ class Study:
         networks, corpus = results(records, "network"), self.run.tags["corpus"]
         if networks.empty:
             raise CorpusError(
-                "No test clip has a rating of an attribute that the training clips have. Rate some."
+                "No attribute is rated in both the training clips and the test clips. Rate some test clips."
             )
         tables = {
             "networks": networks,

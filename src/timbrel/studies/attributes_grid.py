@@ -12,7 +12,7 @@ SIZE_EXPERIMENT_SHARES = (*SHARES, 9000 / 11_750)
 FEWEST_CLIPS = 8
 
 DENSE_ELU = {"normalisation": "batch", "activation": "elu", "residual": False, "speed_perturbation": False}
-"""Where the paper arrives after its second experiment, and what the later ones vary."""
+"""The configuration that the paper settles on after its second experiment. Each arm is a change to it."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Grid:
         ]
 
     def stacks(self, available: int, front_end: str) -> list[Stack]:
-        """Each stack once, those that read the same examples side by side."""
+        """Every distinct stack, ordered so that those with the same training examples are adjacent."""
         needed = self.arm({}, self.sizes(available), front_end)
         for experiment in EXPERIMENTS:
             for changes in experiment.arms.values():

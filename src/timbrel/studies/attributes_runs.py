@@ -1,4 +1,4 @@
-"""Training and scoring the study's conditions, as one run record for each network."""
+"""Training and scoring the study's configurations, with one run record for each network."""
 
 import time
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from timbrel.tasks.attributes.fitting import Fit
 from timbrel.tasks.attributes.labels import rated_attributes, ratings_of
 from timbrel.tasks.attributes.settings import PAPER, AttributeSettings
 from timbrel.tasks.dataset import Dataset
-from timbrel.tasks.dense.examples import Examples, scaled, spread_over
+from timbrel.tasks.dense.examples import Examples, scaled, subsample
 
 # The SVR's kernel takes 8 bytes for each pair of clips. The paper's largest set is within this.
 MOST_SVR_CLIPS = 12_000
@@ -71,26 +71,24 @@ class Runner:
 
     def _svr(self, baseline: Baseline) -> list[RunRecord]:
         clips, front_end, key = baseline.clips, baseline.front_end, self.key(baseline)
-        training, records = self._sample(clips), []
+        training, records = subsample(self.development, clips), []
         for attribute in rated_attributes(training.clips):
             params = {"attribute": attribute, "clips": clips, "front_end": front_end}
             record = self._record(f"{key}/{attribute}", f"{attribute} SVR {clips} clips", params)
             with measured(record):
-                predictions = baseline_predictions(training, self.test, View(front_end), attribute, ["svr"])[
-                    "svr"
-                ]
-            record.metrics |= self._scores(attribute, predictions)
+                predictions = baseline_predictions(training, self.test, View(front_end), attribute, ["svr"])
+            record.metrics |= self._scores(attribute, predictions["svr"])
             record.tags["system"] = "svr"
             records.append(record)
         return records
 
     def seconds(self, stacks: Sequence[Stack]) -> float:
-        """The training time, scaled up from a few steps of each shape on a small batch and on a full one."""
+        """The training time, estimated by timing a few steps of each network size at two batch sizes."""
 
         @cache
         def step_seconds(settings: AttributeSettings, clips: int) -> float:
             probe = settings.changed({"epochs": PROBE_EPOCHS, "seeds": 1})
-            examples = Examples.of(self._sample(clips), probe, ratings_of)
+            examples = Examples.of(subsample(self.development, clips), probe, ratings_of)
             times = [time.perf_counter() for _ in Fit(examples, rated_attributes(examples.clips), probe, 0)]
             return float(np.median(np.diff(times))) * settings.seeds
 
@@ -108,15 +106,11 @@ class Runner:
             total += settings.epochs * steps * each
         return total
 
-    def _sample(self, clips: int) -> Dataset:
-        rows = self.development.clips.index
-        return self.development.where(rows.isin(spread_over(len(rows), clips)))
-
     def _examples(self, job: Stack) -> tuple[Examples, np.ndarray]:
         key = job.clips, Examples.key(job.settings)
         if key not in self._latest:
             self._latest.clear()
-            examples = Examples.of(self._sample(job.clips), job.settings, ratings_of)
+            examples = Examples.of(subsample(self.development, job.clips), job.settings, ratings_of)
             self._latest[key] = examples, scaled(self.test, job.settings.views(), examples.scaler)
         return self._latest[key]
 

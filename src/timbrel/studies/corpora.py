@@ -1,4 +1,4 @@
-"""Train on each of a task's corpora, and on all but each, and test on every one."""
+"""The cross-corpus study: train on one corpus, or on all but one, and test on each."""
 
 from pathlib import Path
 from typing import Any
@@ -6,23 +6,22 @@ from typing import Any
 import pandas as pd
 
 from timbrel.corpus.columns import CORPUS
-from timbrel.corpus.manifest import data_hash, is_labelled
+from timbrel.corpus.manifest import is_labelled
 from timbrel.corpus.selection import can_be_scored
 from timbrel.project.datasets import extract_dataset, extractor_for
 from timbrel.project.layout import Project
 from timbrel.report.plots import save_matrix
 from timbrel.report.tables import write_table
 from timbrel.studies.corpus import usable_corpus
-from timbrel.studies.record import log_run
+from timbrel.studies.record import log_run, study_run
 from timbrel.studies.training import search_and_train, study_params
 from timbrel.support.errors import CorpusError
 from timbrel.support.progress import note, track
-from timbrel.support.records import RunRecord, measured
+from timbrel.support.records import measured
 from timbrel.tasks.catalogue import get_task
 from timbrel.tasks.contract import Task
 from timbrel.tasks.measures import headline_measure, score_rows
 from timbrel.tasks.scoring import predict_clips
-from timbrel.tracking.lineage import lineage_tags
 
 ALL_OTHERS = "all the others"
 
@@ -30,9 +29,10 @@ ALL_OTHERS = "all the others"
 def across_corpora(
     project: Project, name: str, features: list[str], trials: int | None
 ) -> tuple[dict[str, pd.DataFrame], Path]:
-    """Each target's matrix, and their folder.
+    """Each target's matrix of scores, and the folder that holds them.
 
-    A corpus trains without its test speakers, who give its own cell. Every other cell is for a whole corpus.
+    Training leaves out each corpus's test speakers, who give the score on the diagonal. Every other cell is
+    the score on a whole corpus.
     """
     task = get_task(name)
     params, prepared = study_params(task, project.task(name), features, trials), usable_corpus(project, name)
@@ -43,9 +43,7 @@ def across_corpora(
     if len(names) > 2:
         plans += [(ALL_OTHERS, clips[CORPUS] != each, clips[CORPUS] == each) for each in names]
 
-    tags = lineage_tags(project, name, data_hash(clips), prepared.info.synthetic) | {"kind": "study"}
-    run = RunRecord("", f"{project.experiment(name)}-study", f"corpora {' + '.join(names)}", tags=tags)
-    run.params = params.start().flat() | {"features": params.front_ends(), "trials": params.search.trials}
+    run = study_run(project, name, f"corpora {' + '.join(names)}", params, clips, prepared.info.synthetic)
     rows = []
     with measured(run):
         development = extract_dataset(project, name, clips[~is_test], params.views("development"))

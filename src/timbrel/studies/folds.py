@@ -1,4 +1,4 @@
-"""Cross-validation by speaker: every clip is scored by models that never heard its speaker."""
+"""Cross-validation by speaker: every clip is scored by models that did not train on its speaker."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,24 +6,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from timbrel.corpus.manifest import data_hash
 from timbrel.corpus.selection import can_be_scored
 from timbrel.corpus.slices import matching, slices, with_corpus
 from timbrel.project.datasets import extract_dataset, extractor_for
 from timbrel.project.layout import Project
 from timbrel.report.tables import write_table
 from timbrel.studies.corpus import usable_corpus
-from timbrel.studies.record import log_run
+from timbrel.studies.record import log_run, study_run
 from timbrel.studies.training import search_and_train, study_params
 from timbrel.support.errors import SettingsError
 from timbrel.support.progress import track
-from timbrel.support.records import RunRecord, measured
+from timbrel.support.records import measured
 from timbrel.support.spreadsheet import write_csv
 from timbrel.tasks.catalogue import get_task
 from timbrel.tasks.dataset import speaker_folds, speaker_groups
 from timbrel.tasks.measures import headline_measure, score_rows
 from timbrel.tasks.scoring import predict_clips
-from timbrel.tracking.lineage import lineage_tags
 
 
 def cross_validate(
@@ -33,15 +31,10 @@ def cross_validate(
     task = get_task(name)
     params, prepared = study_params(task, project.task(name), features, trials), usable_corpus(project, name)
     clips, by = prepared.clips, with_corpus(prepared.clips, params.scoring.by)
-    slices(clips, by)  # a slip in a column's name stops the study before it trains
+    slices(clips, by)  # raises now, before any training, if a column is misspelt
     masks = _masks(clips, clips[can_be_scored(clips, task.requirements)], folds)
-    tags = lineage_tags(project, name, data_hash(clips), prepared.info.synthetic) | {"kind": "study"}
-    run = RunRecord("", f"{project.experiment(name)}-study", f"folds {prepared.info.name}", tags=tags)
-    run.params = params.start().flat() | {
-        "folds": len(masks),
-        "features": params.front_ends(),
-        "trials": params.search.trials,
-    }
+    run = study_run(project, name, f"folds {prepared.info.name}", params, clips, prepared.info.synthetic)
+    run.params["folds"] = len(masks)
     with measured(run):
         dataset, parts = extract_dataset(project, name, clips, params.views("development")), []
         for number, mask in enumerate(track(masks, "folds", unit="fold"), 1):

@@ -77,13 +77,16 @@ def _noise_files(project: Project, settings: SpeakerSettings, interference: Path
     if interference is None:
         return []
     if not (files := find_audio([interference])):
-        raise SettingsError(f"There are no recordings in {interference}. Name a folder of noise, or none.")
+        raise SettingsError(
+            f"There are no recordings in {interference}. Name a folder of noise, or none to use babble."
+        )
     trained_on = {
         hash_file(file) for file in find_audio(project.root / name for name in settings.folders().named())
     }
     if shared := [file for file in files if hash_file(file) in trained_on]:
         raise SettingsError(
-            f"{shared[0]} is also in noise.folder, which training hears. Score with other noise."
+            f"{shared[0]} is also used to augment the training clips, as in noise.folder. "
+            "Test with recordings that training does not use."
         )
     return files
 
@@ -100,10 +103,7 @@ def _run_system(
         training_set, settings, lambda epoch, loss, _: run.observe(epoch, {"train_loss": loss})
     )
     for condition, test in tests.items():
-        frames, speakers = (
-            utterances(test, settings.views()),
-            columns_of(training_set.roster, test.clips),
-        )
+        frames, speakers = utterances(test, settings.views()), columns_of(training_set.roster, test.clips)
         for name, variant in variants(settings.system, identifier).items():
             scores = variant.scores(frames)
             answers[condition][name] = np.array(training_set.roster)[scores.argmax(1)]

@@ -25,7 +25,7 @@ BABBLE_SECONDS = 30
 
 
 def recorded(files: Iterable[Path]) -> np.ndarray:
-    """Recordings end to end, each at the same level."""
+    """The recordings joined end to end, each normalised to the same level."""
     parts = []
     for file in files:
         try:
@@ -38,7 +38,7 @@ def recorded(files: Iterable[Path]) -> np.ndarray:
 
 
 def babble(clips: pd.DataFrame, root: Path, seed: int) -> np.ndarray:
-    """Several of the corpus's speakers at once, backwards so that no clip meets a copy of itself."""
+    """Babble from several of the corpus's clips at once, reversed so that no clip is mixed with itself."""
     drawn = clips.sample(TALKERS * 10, replace=True, random_state=seed)
     talk = [
         samples[::-1] / _level(samples) for _, rows in drawn.groupby("file") for samples in _load(rows, root)

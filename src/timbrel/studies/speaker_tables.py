@@ -1,5 +1,8 @@
-"""The speaker paper's tables. `answers` holds each test clip's `speaker` and `emotion`, and a column of names
-for each system."""
+"""The speaker paper's tables.
+
+`answers` holds each test clip's true `speaker` and `emotion`, and a column of predicted names for each
+system.
+"""
 
 import numpy as np
 import pandas as pd
@@ -21,12 +24,12 @@ def interference(clean: pd.DataFrame, distorted: pd.DataFrame) -> pd.DataFrame:
     return table.assign(loss=table["clean"] - table["distorted"])
 
 
-def significance(answers: pd.DataFrame, champions: list[str]) -> pd.DataFrame:
-    """Each of `champions` against every other system, on the accuracies of the speakers."""
+def significance(answers: pd.DataFrame, proposed: list[str]) -> pd.DataFrame:
+    """Tests each `proposed` system against every other system, on their per-speaker accuracies."""
     rows = []
     for emotion, clips in _by_emotion(answers):
         by_speaker = 100 * _correct(clips).groupby(clips["speaker"]).mean()
-        for system in filter(by_speaker.columns.__contains__, champions):
+        for system in filter(by_speaker.columns.__contains__, proposed):
             for other in by_speaker.columns.drop(system):
                 first, second = by_speaker[system].to_numpy(), by_speaker[other].to_numpy()
                 differences = (first - second).round(9)
@@ -43,7 +46,7 @@ def paper_t(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def mask(answers: pd.DataFrame, gmm: str, cascades: list[str]) -> pd.DataFrame:
-    """The binary mask: how often a network and its GMMs name the same speaker, and what that is worth."""
+    """The paper's binary mask: how often a cascade agrees with its GMMs, and each one's accuracy then."""
     correct, rows = 100 * _correct(answers), []
     for system in cascades:
         if {system, gmm} <= set(correct):

@@ -1,4 +1,4 @@
-"""What `dvc repro` does between the features and the models, on any part of a corpus."""
+"""The pipeline's search and train stages, run in memory on any part of a corpus."""
 
 from functools import partial
 from pathlib import Path
@@ -30,7 +30,8 @@ def study_params(
     """The task's section of `params.yaml`, with what the command line changes."""
     if task.requirements.holds_out != "speakers":
         raise SettingsError(
-            f"This study tests on unseen speakers, whom a model of the {task.name} task cannot name."
+            f"This study tests on unseen speakers, whom a model of the {task.name} task cannot name. "
+            "Choose another task with --task."
         )
     written = params.model_dump(exclude_unset=True)
     if features:
@@ -46,7 +47,7 @@ def study_params(
 def search_and_train(
     task: Task[Any, Any], params: TaskParams[Any], seed: int, info: CorpusInfo, training: Dataset
 ) -> dict[str, Bundle[Any]]:
-    """By target. Every choice is made within `training`, whose own split no longer means anything."""
+    """A bundle for each target. `training` is split anew by speaker into train and dev for the search."""
     scored = training.clips[can_be_scored(training.clips, task.requirements)]
     folds = speaker_folds(scored, DEV_FOLDS)
     if len(folds) < 2:

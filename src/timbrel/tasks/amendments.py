@@ -13,27 +13,27 @@ if TYPE_CHECKING:
     from timbrel.tasks.bundle import Bundle
 
 AMENDED_WITH = "enrolment"
-"""In a bundle's training record, the hashes of the recordings that amendments taught it."""
+"""The key, in a bundle's training record, of the hashes of the recordings that amendments added."""
 
 
 @dataclass(frozen=True)
 class Places:
-    """Where a project keeps them."""
+    """The folders in which a project keeps its amendments."""
 
     root: Path
-    """For files in git."""
+    """Holds the files that are in git."""
     home: Path
-    """For files under DVC. It differs from `root` while DVC runs an experiment in a copy."""
+    """Holds the files that are under DVC. It differs from `root` while DVC runs an experiment in a copy."""
     state: Path
-    """For this machine's copies, which are the same on every branch."""
+    """Holds this machine's own copies, which are the same on every branch."""
     cache: Path
 
 
 class Amendments:
-    """As it stands, no changes at all. The stages and the registry know only this much of them.
+    """The interface that the stages and the registry use. This base class holds no changes.
 
-    They are a set of records, none of which is ever edited. So any two checkouts or registries agree by
-    taking each other's, in any order.
+    Amendments are a set of records that are never edited. So two checkouts or registries come to agree by
+    copying each other's records, in any order.
     """
 
     @property
@@ -42,37 +42,40 @@ class Amendments:
         return ""
 
     def records(self) -> dict[str, Any]:
-        """As JSON, by id, without those that a later one has cancelled."""
+        """The records as JSON, by id, without those that a later record has cancelled."""
         return {}
 
     def receiving(self, records: Mapping[str, Any]) -> Self:
-        """With another store's records too, which this machine then keeps."""
+        """These amendments and another store's `records`, which are also saved on this machine."""
         return self
 
     def keep(self) -> None:
-        """Keep all of them on this machine, whatever is checked out later."""
+        """Save every record on this machine, so that it stays in force whatever is checked out later."""
 
     def recognising(self, bundle: Bundle[Any]) -> Self:
-        """Able to tell the bundle's corpus by its audio from now on, if they apply to it."""
+        """With a sample of the bundle's audio hashes, by which its corpus is recognised after a rename.
+
+        No sample is added unless some change applies to that corpus.
+        """
         return self
 
     def dvc_folders(self) -> list[str]:
-        """Those that retraining must pull, relative to the project."""
+        """The folders that retraining must pull with DVC, relative to the project."""
         return []
 
     def inputs_of_clips(self) -> Any:
         """JSON that changes whenever `allowed` would give another answer."""
 
     def allowed(self, clips: pd.DataFrame, corpus: str) -> pd.DataFrame:
-        """The clips that may still be used. `corpus` is for a manifest that does not name each clip's."""
+        """The clips that may still be used. `corpus` names their corpus if they have no such column."""
         return clips
 
     def applied_to(self, bundle: Bundle[Any]) -> Bundle[Any]:
-        """The bundle with every change in force that this machine can make; itself if it has them all."""
+        """The bundle with every change that this machine can apply, or the same object if none is due."""
         return bundle
 
     def lacking(self, bundle: Bundle[Any]) -> str:
-        """Why `applied_to` must leave some change out of this bundle, and the remedy; or empty."""
+        """Why `applied_to` cannot apply some change to this bundle, and the remedy. Empty if it can."""
         return ""
 
     def forbids(self, bundle: Bundle[Any]) -> bool:

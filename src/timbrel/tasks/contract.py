@@ -38,24 +38,24 @@ class Model(Protocol):
         """The features that `scores` reads."""
 
     def scores(self, features: Mapping[View, FeatureSet]) -> np.ndarray:
-        """`[clips, k]`, each row independent of the others. A long file's windows are averaged here."""
+        """`[clips, k]`, each row independent of the others. A long file gets the mean over its windows."""
 
     def decide(self, scores: np.ndarray) -> dict[str, np.ndarray]:
-        """Its target's columns."""
+        """The target's prediction columns, from `scores`."""
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """JSON and numeric arrays from which `Task.restore` rebuilds the model."""
 
 
 class TellsVoices(Model, Protocol):
-    """The model of a target that marks turns."""
+    """A model that also gives speaker embeddings, by which a timeline is divided into turns."""
 
     @property
     def same_voice(self) -> float:
-        """The mean cosine above which two groups of embeddings are of one voice."""
+        """The mean cosine similarity above which two groups of embeddings count as one speaker's."""
 
     def voices(self, features: Mapping[View, FeatureSet]) -> np.ndarray:
-        """`[clips, size]` embeddings of unit length, whoever is speaking."""
+        """`[clips, size]` embeddings of unit length, for known and unknown speakers alike."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Rate:
     name: str
     column: str
     counts: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    """From the truths and that prediction column, which clips count."""
+    """From the true labels and the predictions in `column`, a mask of the clips that count."""
 
 
 @dataclass(frozen=True)
@@ -89,8 +89,8 @@ class Target:
     judged: str
     """The prediction column that is compared with the truth."""
     marks_turns: bool = False
-    """Whether its model `TellsVoices` for timelines. Its first column is then the name, or the answer
-    `without_speech` for a voice that has none."""
+    """Whether its model is a `TellsVoices`, which divides timelines into turns. Its first column then holds
+    the speaker's name, or that column's `without_speech` value for an unknown speaker."""
     rates: tuple[Rate, ...] = ()
 
 
@@ -116,7 +116,7 @@ class Task(ABC, Generic[TaskSettings, TaskModel]):
         """The labels that it needs, and its split policy."""
         self.targets = {target.name: target for target in targets}
         self.metric = metric
-        """For the gate and the headline."""
+        """The headline metric, which the gate compares."""
         self.resampled = resampled
         """The manifest column whose groups the gate's bootstrap resamples."""
         self.limits = limits
@@ -131,7 +131,7 @@ class Task(ABC, Generic[TaskSettings, TaskModel]):
 
     @abstractmethod
     def objective(self, development: Dataset, seed: int) -> Callable[[TaskSettings, Callback], TrialResult]:
-        """A function that scores settings on dev, and keeps what later trials can reuse."""
+        """A function that scores one trial's settings on dev. It may cache work for later trials."""
 
     @abstractmethod
     def train(
@@ -163,23 +163,23 @@ class Task(ABC, Generic[TaskSettings, TaskModel]):
         """The report's figures and tables, from the test clips and their predictions."""
 
     def target_of(self, name: str, model: TaskModel) -> Target:
-        """With any columns that depend on the model, such as a probability for each of its classes."""
+        """The target, with any columns that depend on the model, such as a probability for each class."""
         return self.targets[name]
 
     def measure(
         self, bundle: Bundle[TaskModel], clips: pd.DataFrame, predictions: pd.DataFrame, corpus: CorpusInfo
     ) -> Measured:
-        """What can be measured of a model on a corpus whose labels need not be like its own."""
+        """What `timbrel evaluate` can measure on a corpus whose labels may differ from the model's."""
         from timbrel.tasks.measures import Measured, headline_measure
 
         return Measured([headline_measure(self.metric, bundle.target, clips, predictions)], [])
 
     def common_ground(self, clips: pd.DataFrame, corpora: pd.Series) -> pd.Series:
-        """Which clips have labels that mean the same in all their `corpora`."""
+        """A mask of the clips whose labels mean the same in every corpus. `corpora` names each clip's."""
         return corpora.notna()
 
     def resampling_units(self, clips: pd.DataFrame) -> pd.Series:
-        """For each test clip, its group in the gate's bootstrap: what would differ in another test set."""
+        """Each test clip's group in the gate's bootstrap. Another test set would have other such groups."""
         return clips[self.resampled].where(clips[self.resampled] != "", clips["id"])
 
     def card_facts(self, bundle: Bundle[TaskModel]) -> list[str]:
@@ -195,11 +195,11 @@ class Task(ABC, Generic[TaskSettings, TaskModel]):
         return {}
 
     def obstacle(self, challenger: Bundle[TaskModel], champion: Bundle[TaskModel]) -> str:
-        """Why the gate cannot compare these fairly, or empty if it can."""
+        """Why the gate cannot compare the two models fairly, or an empty string if it can."""
         return ""
 
     def outdated(self, challenger: Bundle[TaskModel], champion: Bundle[TaskModel]) -> str:
-        """Why the champion should yield to a challenger that is merely not worse, or empty."""
+        """Why a challenger that is merely no worse should replace the champion, or an empty string."""
         return ""
 
     def amendments(self, places: Places) -> Amendments:

@@ -19,13 +19,14 @@ class GateFigures:
     confidence: float
     overall: PairedDifference
     emotions: dict[str, PairedDifference] = field(default_factory=dict)
-    """And any other guarded slices, under names such as `language: Danish`."""
+    """The difference within each emotion, and within other guarded slices such as `language: Danish`."""
     parts: dict[str, PairedDifference] = field(default_factory=dict)
-    """As recorded and under conditions, of which `overall` is the mean, and under the worst condition."""
+    """The differences as recorded, under conditions and under the worst condition. `overall` is the mean of
+    the first two."""
     rates: dict[str, list[float]] = field(default_factory=dict)
     """The target's rates as recorded: the challenger's and, if there is one, the champion's."""
     left_out: int = 0
-    """Test clips that either model had heard."""
+    """How many test clips were left out because either model trained on their audio or their speaker."""
     against_version: int | None = None
 
     @classmethod
@@ -46,7 +47,7 @@ class GateFigures:
         )
 
     def to_text(self) -> str:
-        """Short enough for a tag: digits give way and, with very many emotions, so do their rows."""
+        """JSON that fits in an MLflow tag. Numbers are rounded, and `emotions` is dropped if need be."""
         stored = STORED_DIFFERENCE.write(self.overall) | {
             "metric": self.metric,
             "against": self.against,
@@ -71,12 +72,13 @@ class Verdict:
 
 
 Outcome = Literal["promoted", "champion", "refused", "withheld", "replaced"]
-"""`champion` was promoted before; `withheld` passed where no alias may move; `replaced` has served."""
+"""`champion` means that the model was promoted earlier and still serves, and `replaced` that it once served.
+`withheld` means that it passed the gate in a run that may not move an alias."""
 
 
 @dataclass(frozen=True)
 class Decision:
-    """Where one published model stands."""
+    """The status of one published model version."""
 
     name: str
     version: int

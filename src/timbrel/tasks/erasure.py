@@ -1,4 +1,4 @@
-"""A forgotten person, as the registry and the project's stores can recognise them."""
+"""How to recognise a forgotten person's data in the registry and in the project's stores."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -14,19 +14,22 @@ from timbrel.tasks.bundle import Bundle
 @dataclass(frozen=True)
 class Person:
     names: set[str]
-    """Every spelling that was found."""
+    """Every spelling of their name that was found."""
     speakers: Mapping[str, set[str]]
-    """By corpus, the labels that are theirs."""
+    """Their speaker labels in each corpus."""
     audio: set[str]
     """The short `clip` and `sound` hashes of their clips and enrolment recordings."""
     objects: set[str]
-    """The files in DVC that hold their enrolment recordings and nothing else."""
+    """DVC's hashes of the files that hold their enrolment recordings and nothing else."""
     rows: Callable[[pd.DataFrame], pd.Series]
     """Which rows of a table of labels are theirs."""
     is_named_by: Callable[[Bundle[Any]], bool]
 
     def is_stored_in(self, bundle: Bundle[Any]) -> bool:
-        """For a bundle as `Bundle.load` gives it, which has labels only if its files hold them."""
+        """Whether the bundle's files hold their name or labels. Pass it as `Bundle.load` returns it.
+
+        A bundle that was loaded in that way has `labels` only if its own files hold them.
+        """
         return self.is_named_by(bundle) or (
             bundle.labels is not None and bool(self.rows(bundle.labels).any())
         )

@@ -20,7 +20,7 @@ class Scatter:
 
 @dataclass(frozen=True)
 class Confusions:
-    """How often each `name`, such as a speaker, is taken for each other."""
+    """A confusion matrix of the classes of `name`, such as `speaker`."""
 
     name: str
     truth: pd.Series

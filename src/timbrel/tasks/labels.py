@@ -1,6 +1,6 @@
-"""The labels that a model learnt from. They stay in the project and with its run, and never travel with it.
+"""The labels that a model trained on. They are kept in the project and its run, and never in the bundle.
 
-A table of them has a row for each clip: `corpus`, the hashes `clip` and `sound`, and the manifest's labels.
+A table of labels has a row for each clip: `corpus`, the hashes `clip` and `sound`, and the manifest's labels.
 """
 
 import pandas as pd
@@ -10,13 +10,13 @@ from timbrel.features.extraction import clip_hashes
 
 
 def labels_of(clips: pd.DataFrame, corpus: str) -> pd.DataFrame:
-    """From manifest rows. `corpus` is for a manifest that does not name each clip's."""
+    """The table of labels for manifest rows. `corpus` names their corpus if they have no such column."""
     table = clips[[name for name in (CORPUS, "sound", *LABELS) if name in clips]]
     return table.assign(clip=clip_hashes(clips), **{CORPUS: table.get(CORPUS, corpus)})
 
 
 def same_audio(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """For each of `rows` whose audio `table` has too, that row of `table`, under the index of `rows`."""
+    """The rows of `table` that have the same audio as one of `rows`, indexed like `rows`."""
     positions = pd.Series(range(len(table)))
     by_clip, by_sound = (
         rows[key].map(positions.groupby(table[key].to_numpy()).first()) for key in ("clip", "sound")
@@ -26,7 +26,7 @@ def same_audio(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def names_now(before: pd.DataFrame, now: pd.DataFrame) -> dict[str, str]:
-    """For each speaker of `before` whose audio `now` has, the name that most of it has there."""
+    """Maps each speaker of `before` to the name that most of their clips have in `now`, if any are there."""
     before = before.reset_index(drop=True)
     current = same_audio(before, now)["speaker"]
     pairs = pd.DataFrame({"before": before["speaker"][current.index], "now": current})

@@ -33,11 +33,14 @@ class Measure:
 class Measured(NamedTuple):
     measures: list[Measure]
     notes: list[str]
-    """What was mapped or left out or, without measures, why there are none."""
+    """Sentences on what was mapped or left out. If there are no measures, they say why."""
 
 
 def judged(metric: Metric, target: Target, clips: pd.DataFrame, predictions: pd.DataFrame) -> pd.Series:
-    """The column that the metric reads. No answer scores as knowing nothing, so it flatters no model."""
+    """The prediction column that the metric reads, with missing predictions filled in.
+
+    A missing class counts as wrong and a missing rating as the mean, so that no model gains by not answering.
+    """
     labelled = clips.loc[is_labelled(clips, target.label), target.label].to_numpy()
     if metric.discrete:
         return predictions[target.judged].fillna("")
@@ -64,7 +67,7 @@ def score_rows(measure: Measure, clips: pd.DataFrame, by: Sequence[str] = ()) ->
 def difference_rows(
     one: Measure, other: Measure, clips: pd.DataFrame, by: Sequence[str] = ()
 ) -> Iterator[dict[str, Any]]:
-    """Likewise for `one` minus `other`, paired on the clips to which both give the same truth."""
+    """Like `score_rows`, for `one` minus `other`. It pairs the clips that have the same truth in both."""
     shared = one.truth.index.intersection(other.truth.index)
     for name, some in _parts(clips.loc[shared[one.truth[shared] == other.truth[shared]]], by):
         truth, *answers = _as_numbers(*(each[some.index] for each in (one.truth, one.answers, other.answers)))
@@ -83,13 +86,13 @@ def difference_rows(
 
 
 def _parts(clips: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[str, pd.DataFrame]]:
-    """One clip gives no interval."""
+    """All the clips and then each slice. A part with only one clip is skipped, since it has no interval."""
     parts = {ALL_CLIPS: clips} | {name: clips[mask] for name, mask in slices(clips, by).items()}
     return ((name, some) for name, some in parts.items() if len(some) >= 2)
 
 
 def _as_numbers(*columns: pd.Series) -> list[np.ndarray]:
-    """Names become whole numbers, which compare far faster."""
+    """The columns as numeric arrays. Class names become whole numbers, which compare far faster."""
     if all(map(pd.api.types.is_numeric_dtype, columns)):
         return [column.to_numpy(float) for column in columns]
     return np.split(pd.factorize(np.concatenate(columns))[0], len(columns))

@@ -13,7 +13,10 @@ from timbrel.tasks.measures import ALL_CLIPS, headline_measure
 def errors_by_slice(
     metric: Metric, target: Target, clips: pd.DataFrame, predictions: pd.DataFrame, by: Sequence[str]
 ) -> pd.DataFrame:
-    """Ratings get their RMSE and mean error, since they vary too little within an emotion for a CCC."""
+    """The error overall, in each emotion and in each slice of the columns `by`.
+
+    Ratings get their RMSE and mean error, since they vary too little within an emotion for a CCC.
+    """
     errors, rows = _errors(metric, target, clips, predictions), []
     masks = {ALL_CLIPS: errors.notna()} | slices(
         clips.loc[errors.index], list(dict.fromkeys(["emotion", *by]))
@@ -32,17 +35,16 @@ def errors_by_slice(
 def worst_clips(
     metric: Metric, target: Target, clips: pd.DataFrame, predictions: pd.DataFrame, count: int
 ) -> pd.Index:
-    """The rows with the largest errors or, for classes, the wrong answers of which the model was surest."""
+    """The rows with the largest errors or, for classes, the most confident wrong predictions."""
     errors = _errors(metric, target, clips, predictions).abs()
-    sureness = [column.name for column in target.columns if column.kind is float]
-    if metric.discrete and sureness:
-        return predictions.loc[errors.index[errors > 0], sureness[0]].nlargest(count).index
+    confidences = [column.name for column in target.columns if column.kind is float]
+    if metric.discrete and confidences:
+        return predictions.loc[errors.index[errors > 0], confidences[0]].nlargest(count).index
     return errors[errors > 0].nlargest(count).index
 
 
 def _errors(metric: Metric, target: Target, clips: pd.DataFrame, predictions: pd.DataFrame) -> pd.Series:
     """For each labelled clip, the prediction less the rating, or 1 for a wrong class."""
     measure = headline_measure(metric, target, clips, predictions)
-    return (measure.answers != measure.truth if metric.discrete else measure.answers - measure.truth).astype(
-        float
-    )
+    errors = measure.answers != measure.truth if metric.discrete else measure.answers - measure.truth
+    return errors.astype(float)

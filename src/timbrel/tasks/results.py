@@ -17,7 +17,7 @@ SCORE = "dev_score"
 """The one number that ranks trials; higher is better."""
 
 DEV_CLIPS = "dev_clips"
-"""The metric that counts the clips which scored a trial. It tells the search how noisy the scores are."""
+"""The name of the metric that counts a trial's dev clips. It tells the search how noisy the scores are."""
 
 AS_RECORDED = "as recorded"
 
@@ -25,7 +25,7 @@ AS_RECORDED = "as recorded"
 @dataclass(frozen=True)
 class TrialResult:
     scores: dict[str, float]
-    """The dev score of each target, which takes its own best trial. Their mean is `SCORE`."""
+    """Each target's dev score, by which its own best trial is chosen. Their mean is `SCORE`."""
     metrics: dict[str, float]
     learned: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By target, settings that the trial found for the final fit, such as the epoch it stopped at."""
@@ -38,7 +38,7 @@ class Choice:
     trial: int
     score: float
     values: dict[str, Any]
-    """What the final fit changes in the settings as written."""
+    """The settings that the final fit uses instead of those in `params.yaml`."""
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,14 @@ class TargetScores:
     metrics: dict[str, float]
     """For the model's card, by their names in `metrics.json` and MLflow."""
     versions: dict[str, dict[str, float]] = field(default_factory=dict)
-    """`AS_RECORDED` and then by condition, the task's metric and the target's rates. The stage adds it."""
+    """The task's metric and the target's rates, for `AS_RECORDED` and then for each condition. The evaluate
+    stage fills this in."""
     baselines: dict[str, float] = field(default_factory=dict)
-    """By name, the headline of each other system that the report shows."""
+    """Each baseline system's score in the task's metric, by the system's name."""
 
     @property
     def under_conditions(self) -> dict[str, float]:
-        """The mean of each over the conditions; empty if there are none."""
+        """The mean of each measure over the conditions, or empty if there are no conditions."""
         rows = [row for name, row in self.versions.items() if name != AS_RECORDED]
         return {measure: fmean(row[measure] for row in rows) for measure in rows[0]} if rows else {}
 
@@ -66,7 +67,7 @@ class Evaluation:
     shared: dict[str, float] = field(default_factory=dict)
     """Metrics that belong to no one model, such as means and baselines."""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    """Detail by name, in the order in which the report shows it."""
+    """Detailed tables by name, in the order in which the report shows them."""
     caveats: list[str] = field(default_factory=list)
     """Sentences for the run's summary."""
 

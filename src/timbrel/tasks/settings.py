@@ -1,4 +1,4 @@
-"""A task's section of `params.yaml`, as far as all tasks share it."""
+"""The settings that every task has in its section of `params.yaml`."""
 
 from abc import abstractmethod
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar, get_args
@@ -14,18 +14,19 @@ Effect = Literal["noise", "room", "microphone", "telephone", "codec", "gain", "p
 COPY: Chances = (("room", 0.5), ("noise", 0.6), ("microphone", 0.45), ("telephone", 0.25), ("codec", 0.15))
 NOISY_COPY: Chances = (("noise", 1),)
 MOST_DEV_CLIPS = 1000
-SHAPE_COPIES = ("copies", "most_copies", "noise.copies", "noise.lowest_snr", "noise.highest_snr")
+# These settings change which augmented copies are made, and so which features must be extracted.
+COPY_SETTINGS = ("copies", "most_copies", "noise.copies", "noise.lowest_snr", "noise.highest_snr")
 
 
 class NoiseSettings(Settings):
     folder: str | None = None
-    """A folder of noise recordings for the copies, beside the noise that Timbrel makes up."""
+    """A folder of noise recordings for the augmented copies, used in addition to simulated noise."""
     copies: int = Field(0, ge=0, le=8)
-    """More copies of each training clip, which have noise alone."""
+    """How many further augmented copies of each training clip are made with added noise only."""
     lowest_snr: float = Field(5, ge=-20, le=60)
-    """The lowest signal-to-noise ratio of a copy, in decibels."""
+    """The lowest signal-to-noise ratio of an augmented copy, in decibels."""
     highest_snr: float = Field(25, ge=-20, le=60)
-    """The highest signal-to-noise ratio of a copy, in decibels."""
+    """The highest signal-to-noise ratio of an augmented copy, in decibels."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -36,24 +37,28 @@ class NoiseSettings(Settings):
 
 class ModelSettings(Settings):
     preparation: Preparation = "speech"
-    """`speech` removes the offset and pauses and brings the speech to one level. `calibrated` keeps the
-    level, for audio whose level means the same in every recording. `none` reads the audio as it is."""
+    """How audio is prepared for the front end. `speech` removes the DC offset and pauses, and normalises the
+    level. `calibrated` does the same but keeps the level, for audio whose level means the same in every
+    recording. `none` leaves the audio as it is."""
     copies: int = Field(2, ge=0, le=16)
-    """Copies of each training clip, with drawn noise, rooms, microphones, telephones and codecs."""
+    """How many augmented copies of each training clip are made, each with a random choice of noise, room,
+    microphone, telephone channel and codec."""
     most_copies: int = Field(12_000, ge=1)
-    """The most copies in all. A larger corpus is varied enough to need fewer for each clip."""
+    """The limit on the total number of augmented copies. A large corpus is varied enough to need fewer for
+    each clip."""
     rooms: str | None = None
-    """A folder of room impulse responses for the copies, beside the rooms that Timbrel makes up."""
+    """A folder of room impulse responses for the augmented copies, used in addition to simulated rooms."""
     microphones: str | None = None
-    """A folder of microphone impulse responses for the copies, likewise."""
+    """A folder of microphone impulse responses for the augmented copies, used in addition to simulated
+    microphones."""
     noise: NoiseSettings = NoiseSettings()
 
     @abstractmethod
     def views(self) -> list[View]:
-        """Those that a model with these settings reads to predict."""
+        """The views that a model with these settings reads to predict."""
 
     def training_views(self) -> list[View]:
-        """Those that it learns from."""
+        """The views that the model trains on, including the augmented copies."""
         return [
             view.under(condition)
             for condition in (None, *self.training_conditions())
@@ -61,18 +66,16 @@ class ModelSettings(Settings):
         ]
 
     def evaluation_views(self) -> list[View]:
-        """Those that its evaluation reads as recorded, such as a baseline's."""
+        """The views of the unaugmented audio that evaluation reads, including those of baselines."""
         return self.views()
 
     def training_conditions(self) -> list[Condition]:
         recipes = {f"copy {number}": self.copy_recipe(number) for number in range(self.copies)}
         recipes |= {f"noisy copy {number}": NOISY_COPY for number in range(self.noise.copies)}
-        each, snr_range = (
-            max(self.most_copies // max(len(recipes), 1), 1),
-            (self.noise.lowest_snr, self.noise.highest_snr),
-        )
+        most_clips = max(self.most_copies // max(len(recipes), 1), 1)
+        snr_range = self.noise.lowest_snr, self.noise.highest_snr
         return [
-            Condition("train", name, (recipe,), each, self.folders(), snr_range)
+            Condition("train", name, (recipe,), most_clips, self.folders(), snr_range)
             for name, recipe in recipes.items()
         ]
 
@@ -83,31 +86,34 @@ class ModelSettings(Settings):
         return Folders(self.noise.folder, self.rooms, self.microphones)
 
     def without_folders(self) -> Self:
-        """For a machine that has none of them."""
+        """These settings without their folders of noise and impulse responses, which other machines lack."""
         return self.changed({"noise.folder": None, "rooms": None, "microphones": None})
 
 
 class ScoringSettings(Settings):
     conditions: tuple[Effect, ...] = get_args(Effect)
-    """What the search, the evaluation and the gate score under, besides the audio as recorded. `gain` is left
-    out where levels are calibrated."""
+    """The recording conditions under which the search, the evaluation and the gate score a model, besides
+    scoring the audio as recorded. `gain` is skipped when `preparation` is `calibrated`."""
     most_clips: int = Field(500, ge=5)
     """The most test clips that are scored under each condition."""
     noise: str | None = None
-    """A folder of noise recordings to test with, instead of made-up noise. The search never hears it."""
+    """A folder of noise recordings to test with, instead of simulated noise. The search never uses it."""
     rooms: str | None = None
-    """A folder of room impulse responses to test with, likewise."""
+    """A folder of room impulse responses to test with, instead of simulated rooms. The search never uses
+    it."""
     microphones: str | None = None
-    """A folder of microphone impulse responses to test with, likewise."""
+    """A folder of microphone impulse responses to test with, instead of simulated microphones. The search
+    never uses it."""
     by: tuple[str, ...] = ()
-    """Columns of the corpus, such as `[sex, language]`, for whose values the report gives scores apart."""
+    """Columns of the corpus, such as `[sex, language]`. The report gives a separate score for each of their
+    values."""
 
     def folders(self) -> Folders:
         return Folders(self.noise, self.rooms, self.microphones)
 
 
 class Range(Settings):
-    """Drawn as whole numbers for a setting that takes whole numbers."""
+    """A range to search. Whole numbers are drawn if the setting takes whole numbers."""
 
     low: int | float
     high: int | float
@@ -131,9 +137,10 @@ Dimension = Annotated[
 
 class SearchSettings(Settings):
     trials: int = Field(8, ge=0)
-    """How many settings to try. The first is `model` as written; 0 trains that without a search."""
+    """The number of trials. The first trial uses `model` as written. With 0, `model` is trained as written
+    and there is no search."""
     random_trials: int = Field(4, ge=1)
-    """Trials drawn at random before TPE and pruning take over."""
+    """How many trials are drawn at random before the TPE sampler and pruning take over."""
     prune: bool = True
     """Stop a trial whose dev score is below the median of earlier trials at the same step."""
     space: dict[str, Dimension] = Field(default_factory=dict)
@@ -146,20 +153,24 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
 
 class GateSettings(Settings):
     confidence: float = Field(0.95, ge=0.5, lt=1)
-    """How sure the paired bootstrap must be that the challenger is better."""
+    """The one-sided confidence level at which the paired bootstrap must show that the challenger is
+    better."""
     margin: float = Field(0.05, ge=0)
-    """How far an emotion or slice may fall, beyond its noise: in recall, or RMSE over ratings' deviation."""
+    """The largest loss that the gate tolerates on one emotion or guarded slice, beyond sampling noise. It is
+    measured in recall or accuracy for classes, and for ratings in RMSE divided by their standard
+    deviation."""
     floor: float | None = Field(None, ge=-1, le=1)
-    """The lowest test CCC, UAR or accuracy (from 0 to 1) that may be promoted."""
+    """The lowest test score with which a model may be promoted: a CCC, or a UAR or accuracy from 0 to 1."""
     by: tuple[str, ...] = ()
-    """Columns of the corpus whose values are guarded as emotions are. Several corpora always are."""
+    """Columns of the corpus whose values the gate guards with `margin`, as it does each emotion. When a task
+    has several corpora, each corpus is always guarded."""
 
 
 class FurtherCorpus(Settings):
     corpus: str = Field(min_length=1)
-    """Its folder. An entry of `more_corpora` may also be the folder alone."""
+    """The corpus folder. An entry of `more_corpora` may also be just this path."""
     name: Name | None = None
-    """Its name in reports and in `splits/`, and before its speakers' names."""
+    """The corpus's name in reports and in `splits/`. It is also the prefix of its speakers' names."""
     data: DataSettings = DataSettings()
 
     @model_validator(mode="before")
@@ -185,13 +196,16 @@ class TaskParams(Settings, Generic[Model]):
         return self.model
 
     def space(self) -> dict[str, Dimension]:
-        """Features come before the search, so a range that shapes the copies is tried at its ends."""
+        """The search space. A range that changes the augmented copies is reduced to its two ends.
+
+        Features are extracted before the search, so only a known set of copies can be tried.
+        """
         return {
-            path: _ends(each) if path in SHAPE_COPIES else each for path, each in self.search.space.items()
+            path: _ends(each) if path in COPY_SETTINGS else each for path, each in self.search.space.items()
         }
 
     def variants(self) -> list[Model]:
-        """Settings that between them read every view that some trial may."""
+        """A few model settings whose views together include every view that any trial may read."""
         variants = [self.start()]
         for path, dimension in self.space().items() if self.search.trials > 1 else ():
             # One variant for each distinct set of views keeps the product of the dimensions small.
@@ -213,7 +227,7 @@ class TaskParams(Settings, Generic[Model]):
         return list(dict.fromkeys(views))
 
     def dev_condition(self) -> Condition | None:
-        """Each dev clip is heard once more, under one of the conditions, in its made-up form."""
+        """The condition that gives each dev clip one degraded copy, with one of the simulated effects."""
         recipes = tuple(((effect, 1.0),) for effect in self._effects())
         return Condition("dev", "dev conditions", recipes, MOST_DEV_CLIPS) if recipes else None
 
@@ -230,7 +244,7 @@ class TaskParams(Settings, Generic[Model]):
         ]
 
     def front_ends(self) -> list[str]:
-        """Those that the user has listed."""
+        """The front ends that the user has listed in `features`."""
         return []
 
     def training_folders(self) -> list[str]:

@@ -21,13 +21,13 @@ class Answers:
     recorded: pd.DataFrame
     """Prediction columns, indexed like the clips."""
     under: dict[str, pd.DataFrame]
-    """The same by condition, each for the same part of the clips."""
+    """Prediction columns for each condition. Every condition covers the same subset of the clips."""
 
     @classmethod
     def of(
         cls, bundles: Bundles, clips: pd.DataFrame, extractor: Extractor, conditions: Sequence[Condition]
     ) -> Self:
-        # All at once, so that each file is decoded only once.
+        # Extracting every view in one call decodes each file only once.
         extractor.fill(
             [view.under(each) for each in (None, *conditions) for view in views_of(bundles)], clips
         )

@@ -30,7 +30,7 @@ class Graph:
         return self.nodes(operator, inputs, [self.name()], **attributes)[0]
 
     def nodes(self, operator: str, inputs: Sequence[str], outputs: list[str], **attributes: Any) -> list[str]:
-        """For an operator with several outputs."""
+        """Add one node that has several outputs."""
         self._nodes.append(helper.make_node(operator, inputs, outputs, **attributes))
         return outputs
 
@@ -38,7 +38,7 @@ class Graph:
         return self.node("Cast", name, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
     def constant(self, value: Any, dtype: Any = None) -> str:
-        """Named by its content, so that weights which are used twice are stored once."""
+        """Add a constant, named by a hash of its content so that shared weights are stored once."""
         tensor = numpy_helper.from_array(np.asarray(value, dtype))
         tensor.name = f"c{hash_bytes(tensor.SerializeToString())[:16]}"
         return self._constants.setdefault(tensor.name, tensor).name
@@ -64,7 +64,7 @@ class Graph:
         return names[output]
 
     def model(self, inputs: Sequence[Described], outputs: Mapping[str, Described]) -> onnx.ModelProto:
-        """Its inputs may have any length, and its outputs have the shapes of their examples."""
+        """The finished model. Its inputs may have any length, and its outputs have their examples' shapes."""
         results = []
         for public, (name, example) in outputs.items():
             self.nodes("Identity", [name], [public])

@@ -1,4 +1,4 @@
-"""The calls that the code which trains makes to SciPy, soxr, Silero and PyTorch, as parts of a graph."""
+"""ONNX translations of the calls that the training code makes to SciPy, soxr, Silero and PyTorch."""
 
 import logging
 import warnings
@@ -20,7 +20,7 @@ from timbrel.support.traceable import arange
 MOST_FRAMES = 4096
 """A graph takes a long recording in windows, none of which has this many."""
 RESAMPLER_REACH = 100
-"""In periods of the resampling ratio either side of an impulse. Its response has died away by then."""
+"""How far the resampler's impulse response reaches on either side, in periods of the resampling ratio."""
 
 
 @translates(samples.framed)
@@ -31,7 +31,7 @@ def _framed(values: Any, length: int, hop: int) -> Any:
 
 @translates(speech.moving_average)
 def _moving_average(values: Any, length: int) -> Any:
-    """As a running sum in SciPy's order, since what rounding leaves in digital silence has zero crossings."""
+    """A running sum in SciPy's order, since rounding errors in digital silence count as zero crossings."""
     places = (arange(values.size + length - 1) - length // 2) % (2 * values.size)
     mirrored = values.astype(float)[np.minimum(places, 2 * values.size - 1 - places)]
     changes = np.concatenate([mirrored[:length], mirrored[length:] - mirrored[:-length]])
@@ -45,7 +45,7 @@ def _widened(mask: Any, reach: int) -> Any:
 
 @translates(speech.slowed_down)
 def _slowed_down(values: Any, factor: float) -> Any:
-    """The resampler is a linear filter, so its responses to one impulse at each phase are all of it."""
+    """The resampler is a linear filter, so its impulse response at each phase describes it completely."""
     up, down = Fraction(factor).limit_denominator().as_integer_ratio()
     impulses = np.eye(down, 2 * RESAMPLER_REACH * down, RESAMPLER_REACH * down, np.float32)
     responses = np.stack([speech.slowed_down(impulse, factor) for impulse in impulses])[:, None]
@@ -56,7 +56,7 @@ def _slowed_down(values: Any, factor: float) -> Any:
 
 @translates(cepstra.power_spectrum)
 def _power_spectrum(frames: Any, size: Any) -> Any:
-    """By products, since ONNX Runtime's own DFT is slow and rough at most sizes."""
+    """The DFT as matrix products, since ONNX Runtime's own DFT is slow and imprecise at most sizes."""
     turns = arange(frames.shape[-1])[:, None] * arange(size // 2 + 1) % size / size
     angles = (2 * np.pi * turns).astype(np.float32)
     if isinstance(size, int):  # then the frames have a fixed length too
@@ -122,7 +122,7 @@ def _from_torch(
     weights: torch.nn.Module | None = None,
     lengths: tuple[int, int] | None = None,
 ) -> str:
-    """Through PyTorch's own exporter. With `lengths`, the first axis may have any between the two."""
+    """Add `function` through PyTorch's exporter. `lengths` gives the range of a variable first axis."""
     for talkative in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(talkative).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):

@@ -32,13 +32,13 @@ from timbrel.tasks.scoring import Bundles, hears_pauses, views_of
 INPUT, SPEECH = "samples", "speech_seconds"
 TOLERANCE = 0.02
 CHECK_SECONDS = 5
-"""Enough for speech to be cut into windows."""
+"""The length of the clips that check an export. It is long enough for their speech to be cut into windows."""
 MOST_BYTES = 2**31 - 2**24
-"""Of weights. Protocol Buffers hold 2 GiB in all."""
+"""The limit on the size of the weights. A Protocol Buffers message holds 2 GiB in all."""
 
 
 def write_model(predictor: Predictor, path: Path) -> list[str]:
-    """Gives the names of its outputs: the prediction columns that are scores, and `SPEECH`."""
+    """Write the file and return its outputs' names: the prediction columns that are scores, and `SPEECH`."""
     bundles = {target.name: predictor.bundles[target.name] for target in predictor.targets}
     _require_exportable(bundles)
     graph = Graph()
@@ -65,16 +65,16 @@ def _require_exportable(bundles: Bundles) -> None:
             elif found.module in (ENCODER, FRONT_ENDS["acoustic"].module):
                 continue
             else:
-                what = "openSMILE, a C++ program" if found.module == SMILE else "code that cannot be recorded"
+                what = "openSMILE, a C++ program" if found.module == SMILE else "code that cannot be traced"
                 reason = (
-                    f"its front end {name} is {what}, and has no graph. Leave out --format onnx, or set "
+                    f"its front end {name} is {what}. Leave out --format onnx, or set "
                     f"tasks.{bundle.about.task}.features to acoustic or a pretrained encoder and retrain"
                 )
             raise BundleError(f"The {target} model cannot become an ONNX file: {reason}.")
 
 
 def _scores(bundles: Bundles, samples: Any) -> dict[str, Any]:
-    """By the windows and weights of `score_stream`, which reads a stream where a graph has it all."""
+    """The graph's outputs. It windows and weights the audio as `score_stream` does, but without streaming."""
     views, length = [view for view in views_of(bundles) if view != PROFILE], WINDOW_SECONDS * SAMPLE_RATE
     count, places = np.maximum(samples.size // length, 1), {}
 
@@ -105,14 +105,14 @@ def _scores(bundles: Bundles, samples: Any) -> dict[str, Any]:
 
 
 def _columns_of_scores(model: Model, count: int) -> list[str]:
-    """For each of a model's scores, the prediction column that passes it on as it is."""
+    """For each of a model's scores, the name of the prediction column that holds that score unchanged."""
     scores = np.eye(count + 1, count)
     decided = model.decide(scores)
     return [next(name for name in decided if np.array_equal(decided[name], each)) for each in scores.T]
 
 
 def _require_agreement(predictor: Predictor, path: Path, columns: list[str]) -> None:
-    """On generated speech, since another release of PyTorch or of an encoder may be exported wrongly."""
+    """Compare the file with Timbrel on generated speech, in case PyTorch has exported something wrongly."""
     session = open_session(str(path))
     with tempfile.TemporaryDirectory() as scratch:
         generate(Path(scratch), speakers=1, sentences=1, seconds=CHECK_SECONDS)

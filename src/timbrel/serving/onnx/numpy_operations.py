@@ -1,4 +1,4 @@
-"""NumPy's functions in ONNX's operators, as far as the code that trains uses them."""
+"""ONNX translations of the NumPy functions that the training code uses."""
 
 import operator
 from functools import partial
@@ -197,7 +197,7 @@ def _take(values: Traced, places: Any, axis: int = 0, mode: str = "raise") -> st
 
 @translates(operator.getitem)
 def _item(values: Traced, key: Any) -> str:
-    """By slices, new axes, numbers and one array of places or of truths."""
+    """Indexing by slices, new axes, integers, and one integer or boolean array."""
     graph, name, axis = values.graph, values.name, 0
     for part in key if isinstance(key, tuple) else (key,):
         if part is None:

@@ -16,9 +16,11 @@ from timbrel.serving.onnx.graph import Graph
 Function = Callable[..., Any]
 
 TRANSLATIONS: dict[Any, Function] = {}
-"""For a function, one with the same arguments that gives the result as an array or a value's name."""
+"""Maps a function to its translation, which takes the same arguments and returns a traced array or the name
+of a value in the graph."""
 REPLACEMENTS: dict[Any, Function] = {}
-"""For a function that is not run on the examples, such as one that takes other functions."""
+"""Maps a function to a replacement that is called instead of it. The original is not run on the examples,
+which suits a function that takes other functions."""
 METHODS = "all any argmax cumsum max mean min ravel sum take var"
 OPERATORS = {
     "add": np.add,
@@ -107,7 +109,7 @@ class Traced:
         return lambda *arguments, **options: applied(getattr(np, name), (self, *arguments), options)
 
     def __iter__(self) -> Iterator["Traced"]:
-        """For an axis whose length is fixed."""
+        """Iterate over the first axis, whose length must be the same for every recording."""
         return (applied(operator.getitem, (self, row)) for row in range(len(self.example)))
 
     def __array_function__(self, function: Function, _: Any, arguments: Any, options: Any) -> Any:
@@ -119,7 +121,7 @@ class Traced:
         return applied(function if method == "__call__" else getattr(function, method), arguments, options)
 
     def __bool__(self) -> bool:
-        raise TypeError("A graph cannot hold Python's own decisions. Use timbrel.support.traceable.")
+        raise TypeError("A traced array cannot decide an `if` or a `while`. Use timbrel.support.traceable.")
 
     def __array__(self, *_: Any, **__: Any) -> np.ndarray:
         raise TypeError("This function reads an array's values, so it cannot become part of a graph.")
@@ -173,7 +175,8 @@ def node(kind: str, *inputs: Any, dtype: Any = None, **attributes: Any) -> str:
 
 
 def _add_operator(name: str, function: Any) -> None:
-    # The examples go through Python's own operator, so that a length stays as weakly typed as it is there.
+    # The examples go through Python's own operator, so that a length stays a Python int and promotes no
+    # dtype.
     python = getattr(operator, f"__{name}__")
     setattr(Traced, f"__{name}__", lambda *operands: applied(function, operands, None, python))
     setattr(Traced, f"__r{name}__", lambda right, left: applied(function, (left, right), None, python))

@@ -8,11 +8,11 @@ from timbrel.features.view import View
 from timbrel.tasks.attributes.labels import ratings_of
 from timbrel.tasks.attributes.settings import PAPER, AttributeSettings
 from timbrel.tasks.dataset import Dataset
+from timbrel.tasks.dense.baselines import RIDGE_PENALTIES
 from timbrel.tasks.dense.examples import Examples, scaled
 
 Regressor = Callable[[np.ndarray], np.ndarray]
 
-RIDGE_PENALTIES = np.logspace(-2, 2, 9)  # times the number of features
 CLIPS_PER_BLOCK = 2048
 
 
@@ -23,7 +23,7 @@ def _ridge(inputs: np.ndarray, ratings: np.ndarray) -> Regressor:
 
 
 def _svr(inputs: np.ndarray, ratings: np.ndarray) -> Regressor:
-    """With an RBF kernel, which BLAS computes many times faster than libsvm."""
+    """Support vector regression. The RBF kernel is precomputed, since BLAS is much faster than libsvm."""
     from sklearn.metrics.pairwise import rbf_kernel
     from sklearn.svm import SVR
 
@@ -38,7 +38,7 @@ SYSTEMS = {"ridge": _ridge, "svr": _svr}
 def baseline_predictions(
     training: Dataset, test: Dataset, view: View, attribute: str, systems: Sequence[str] = tuple(SYSTEMS)
 ) -> dict[str, np.ndarray]:
-    """By system, one attribute's ratings for `test`, from all the features scaled as in the paper."""
+    """Each system's predicted ratings for `test`. The systems read all features, scaled as in the paper."""
     rated = training.where(training.clips[attribute].notna())
     examples = Examples.of(
         rated,

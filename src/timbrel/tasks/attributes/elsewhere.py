@@ -22,7 +22,7 @@ def measure(
     bundle: Bundle[AttributeModel], clips: pd.DataFrame, predictions: pd.DataFrame, corpus: CorpusInfo
 ) -> Measured:
     attribute, scale = bundle.about.target, bundle.model.scale
-    # A clip without speech gets the middle of the scale, so that it flatters no model.
+    # A clip without speech gets the middle of the scale, so that no model gains by not answering.
     answers = predictions[attribute].fillna((scale.lowest + scale.highest) / 2)
     if clips[attribute].count() < 2:
         return _by_emotion(attribute, clips["emotion"], answers)
@@ -36,7 +36,7 @@ def measure(
             )
         )
     elif not (own and corpus.scale) and not bundle.is_of(corpus):
-        remedy = "Give the corpus's with `--scale LOW HIGH`" if own else "Train the model with `data.scale`"
+        remedy = "Give the corpus's scale with `--scale LOW HIGH`" if own else "Set `data.scale` and retrain"
         reason = f"Only the correlation is given, since CCC needs the ends of both rating scales. {remedy}."
         return Measured([Measure("Pearson's r", pearson, truth, answers)], [reason])
     statistics = {"CCC": ccc, "Pearson's r": pearson, "RMSE": rmse}
@@ -58,4 +58,6 @@ def _by_emotion(attribute: str, emotions: pd.Series, answers: pd.Series) -> Meas
     if high and low:
         rows, name = emotions.isin(high + low), f"AUC, {' and '.join(high)} against {' and '.join(low)}"
         measures.insert(0, Measure(name, auc, emotions[rows].isin(high), answers[rows]))
-    return Measured(measures, [f"The corpus has no {attribute} ratings, so they are shown by emotion."])
+    return Measured(
+        measures, [f"The corpus has no {attribute} ratings, so predictions are shown by emotion."]
+    )

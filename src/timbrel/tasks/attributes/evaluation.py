@@ -14,12 +14,11 @@ from timbrel.tasks.attributes.settings import AttributeSettings
 from timbrel.tasks.attributes.training import cross_validate, train
 from timbrel.tasks.contract import Model
 from timbrel.tasks.dataset import Dataset, speaker_folds, speaker_groups
-from timbrel.tasks.dense.examples import spread_over
+from timbrel.tasks.dense.baselines import BASELINE_CLIPS
+from timbrel.tasks.dense.examples import subsample
 from timbrel.tasks.results import Evaluation, TargetScores
 
 MEASURES = {"ccc": ccc, "pearson": pearson, "rmse": rmse}
-# The baselines' time grows with the cube of their training clips.
-BASELINE_CLIPS = 3000
 
 
 def evaluate(
@@ -87,13 +86,10 @@ def by_speaker(clips: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
 def _baselines(
     development: Dataset, test: Dataset, settings: Mapping[str, AttributeSettings]
 ) -> pd.DataFrame:
-    """Each attribute's baselines read the front end that its networks do."""
+    """The baselines' scores. Each attribute's baselines read the same front end as its networks."""
     rows = []
     for attribute, chosen in settings.items():
-        rated = np.flatnonzero(development.clips[attribute].notna())
-        sample = development.where(
-            development.clips.index.isin(rated[spread_over(len(rated), BASELINE_CLIPS)])
-        )
+        sample = subsample(development.where(development.clips[attribute].notna()), BASELINE_CLIPS)
         for system, predicted in baseline_predictions(sample, test, chosen.view, attribute).items():
             rows += [
                 {"system": system, "attribute": attribute, "training_clips": len(sample.clips)}
@@ -122,6 +118,6 @@ def _mean(prefix: str, table: pd.DataFrame) -> dict[str, float]:
 
 
 def _metrics(prefix: str, row: Mapping[Any, Any]) -> dict[str, float]:
-    """Of one attribute's row of `scores`."""
+    """One attribute's row of `scores`, under the names of its metrics."""
     metrics = {f"{prefix}_{name}_{row['attribute']}": row[name] for name in MEASURES}
     return metrics | {f"{prefix}_ccc_{row['attribute']}_{end}": row[end] for end in ("low", "high")}

@@ -13,7 +13,7 @@ from timbrel.models.dense_training import Training
 from timbrel.tasks.attributes.labels import emotion_indicators, implied_ratings
 from timbrel.tasks.attributes.model import AttributeModel, RatingScale
 from timbrel.tasks.attributes.settings import AttributeSettings
-from timbrel.tasks.dense.examples import Examples, spread_over, standardised
+from timbrel.tasks.dense.examples import Examples, fixed_sample, standardised
 from timbrel.tasks.dense.stacks import design_of, schedule_of
 
 CALIBRATION_CLIPS = 2000
@@ -23,13 +23,17 @@ CALIBRATION_CLIPS = 2000
 class Checkpoint:
     epoch: int
     losses: np.ndarray
-    """`[attributes, seeds]`. A joint network's one loss stands for each of its attributes."""
+    """`[attributes, seeds]`. A joint network has one loss, which is repeated for each attribute."""
     predictions: np.ndarray | None
-    """`[attributes, seeds, held-out clips]` on the corpus's scale, at the epochs that make them."""
+    """`[attributes, seeds, held-out clips]` on the corpus's scale, or None if this epoch is not checked."""
 
 
 class Fit:
-    """Iterating trains. A joint stack holds one network for each seed; else, each attribute's in turn."""
+    """Trains a stack of networks as it is iterated, and yields a checkpoint after each epoch.
+
+    A joint stack holds one network for each seed. Otherwise it holds all the seeds of the first attribute,
+    then all those of the second, and so on.
+    """
 
     def __init__(
         self,
@@ -60,9 +64,9 @@ class Fit:
         count = settings.seeds * len(attributes) // rating_outputs
         seeds = np.random.SeedSequence(seed).generate_state(count).tolist()
 
-        # Each attribute's own rated clips, since some may be rated on few.
+        # Sample each attribute's rated clips separately, since an attribute may have few ratings.
         rated = [np.flatnonzero(examples.clips[attribute].notna()) for attribute in attributes]
-        samples = [rows[spread_over(len(rows), CALIBRATION_CLIPS)] for rows in rated]
+        samples = [rows[fixed_sample(len(rows), CALIBRATION_CLIPS)] for rows in rated]
         self.calibration_rows = np.unique(np.concatenate(samples))
         self.calibration_inputs = examples.inputs[self.calibration_rows]
         watch = None if held_out is None else np.concatenate([self.calibration_inputs, held_out])
@@ -81,7 +85,7 @@ class Fit:
             yield Checkpoint(epoch.number, losses, predictions)
 
     def model(self, attribute: str, stretch: float) -> AttributeModel:
-        """After the last checkpoint, one attribute's part of the stack."""
+        """One attribute's model. Call this after the last checkpoint."""
         members, output = self._place(attribute)
         networks, outputs = self._joint if self.settings.joint else self._finished(members, 1)
         scale = self._scale(attribute, outputs[..., output], stretch)
@@ -93,7 +97,7 @@ class Fit:
         return self._finished(slice(None), len(self.attributes))
 
     def _finished(self, members: slice, outputs: int) -> tuple[Networks, np.ndarray]:
-        """Without the outputs that only training reads, and with their answers for the calibration rows."""
+        """The networks without their auxiliary outputs, and their predictions for the calibration rows."""
         networks = self.training.networks.take(members, outputs)
         return networks, networks.predict(self.calibration_inputs)
 
@@ -108,7 +112,11 @@ class Fit:
         return self._scale(attribute, calibration, self.settings.stretch)(held_out)
 
     def _scale(self, attribute: str, outputs: np.ndarray, stretch: float) -> RatingScale:
-        """`outputs` is `[seeds, calibration rows]`. Networks learn their order long before their spread."""
+        """The map from `outputs` `[seeds, calibration rows]` to ratings.
+
+        Networks learn to rank clips long before their outputs have the right spread, which calibration
+        restores.
+        """
         ratings = self.examples.clips[attribute]
         centre, spread = 0.0, 1.0
         if self.settings.calibrate:
@@ -120,7 +128,11 @@ class Fit:
 
 
 def _loss(ratings: int, settings: AttributeSettings, outputs: Tensor, targets: Tensor) -> Tensor:
-    """The first `ratings` outputs are attributes, and the rest emotions. Further targets are implied."""
+    """The weighted mean of the CCC losses for ratings, emotion indicators and implied ratings.
+
+    The first `ratings` outputs are attributes, and the rest are emotions. Columns of `targets` beyond the
+    outputs hold the ratings that an unrated clip's emotion implies.
+    """
     count = outputs.shape[-1]
     loss, weight = ccc_loss(outputs[..., :ratings], targets[..., :ratings]), 1.0
     if count > ratings:

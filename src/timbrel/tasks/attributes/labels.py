@@ -1,4 +1,4 @@
-"""What the attribute networks are taught about each clip. NaN stands for unknown."""
+"""The training targets of the attribute networks. NaN stands for an unknown value."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""One attribute's model: a scaler, an ensemble of networks, and the way back to the corpus's scale."""
+"""One attribute's model: a scaler, an ensemble of networks, and a map to the corpus's rating scale."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from timbrel.tasks.dense.model import DenseModel, restored_parts
 
 @dataclass(frozen=True)
 class RatingScale:
-    """From a network's output to a rating, within those seen in training."""
+    """Maps a network's output linearly to a rating, clipped to the range seen in training."""
 
     slope: float
     offset: float

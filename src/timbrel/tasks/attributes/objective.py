@@ -1,4 +1,4 @@
-"""A trial: one seed of every attribute's network, scored on speakers that it has not heard."""
+"""A search trial: one seed of every attribute's network, scored on held-out speakers."""
 
 from dataclasses import dataclass
 from statistics import fmean
@@ -6,29 +6,21 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
-from timbrel.metrics.metric import overall
 from timbrel.metrics.scores import ccc
 from timbrel.tasks.attributes.fitting import Fit
 from timbrel.tasks.attributes.labels import rated_attributes, ratings_of
 from timbrel.tasks.attributes.settings import AttributeSettings
 from timbrel.tasks.dataset import Dataset
-from timbrel.tasks.dense.validation import CHECK_EVERY, ValidationFolds, best_check, has_stalled
+from timbrel.tasks.dense.validation import CHECK_EVERY, Check, ValidationFolds, best_check, has_stalled
 from timbrel.tasks.results import DEV_CLIPS, SCORE, Callback, TrialResult
 
-# Predictions that barely vary are not worth magnifying.
+# The limit on `stretch`, since predictions that barely vary are not worth magnifying.
 MOST_STRETCH = 1.5
 
 
 @dataclass(frozen=True)
-class Check:
-    epoch: int
-    as_recorded: float
-    under_conditions: float | None
+class RatingCheck(Check):
     stretch: float
-
-    @property
-    def score(self) -> float:
-        return overall(self.as_recorded, self.under_conditions)
 
 
 class Objective:
@@ -51,7 +43,7 @@ class Objective:
             )
             for fold in folds
         ]
-        checks: dict[str, list[Check]] = {attribute: [] for attribute in self.attributes}
+        checks: dict[str, list[RatingCheck]] = {attribute: [] for attribute in self.attributes}
         truth = pd.concat([fold.truth for fold in folds], ignore_index=True)
         # The folds advance together, so that each epoch has one pooled score to prune and stop on.
         for checkpoints in zip(*fits, strict=True):
@@ -85,14 +77,14 @@ def _check(
     predicted: pd.Series,
     mean: float,
     settings: AttributeSettings,
-) -> Check:
-    """The CCC that these predictions get once they are as widely spread as the ratings."""
+) -> RatingCheck:
+    """The CCC of the predictions after they are stretched towards the standard deviation of the ratings."""
     pairs = pd.concat([truth[attribute], predicted], axis=1)
     recorded, changed = (
         pairs[truth["under_conditions"] == wanted].dropna().to_numpy().T for wanted in (False, True)
     )
     if recorded.shape[1] < 2:
-        return Check(epoch, 0.0, None, settings.stretch)
+        return RatingCheck(epoch, 0.0, None, settings.stretch)
     stretch = settings.stretch
     if settings.calibrate:
         stretch = float(np.clip(recorded[0].std() / max(recorded[1].std(), 1e-9), 1, MOST_STRETCH))
@@ -100,22 +92,22 @@ def _check(
     def score(ratings: np.ndarray, predictions: np.ndarray) -> float:
         return float(ccc(ratings, mean + stretch * (predictions - mean)))
 
-    return Check(epoch, score(*recorded), score(*changed) if changed.shape[1] >= 2 else None, stretch)
+    return RatingCheck(epoch, score(*recorded), score(*changed) if changed.shape[1] >= 2 else None, stretch)
 
 
-def _best_checks(checks: dict[str, list[Check]], joint: bool) -> dict[str, Check]:
-    """A joint network stops once for all its attributes."""
+def _best_checks(checks: dict[str, list[RatingCheck]], joint: bool) -> dict[str, RatingCheck]:
+    """Each attribute's best check. The attributes of a joint network share the epoch with the best mean."""
     if not joint:
         return {attribute: best_check(history) for attribute, history in checks.items()}
     means = [
-        Check(each[0].epoch, fmean(check.score for check in each), None, 1)
+        Check(each[0].epoch, fmean(check.score for check in each), None)
         for each in zip(*checks.values(), strict=True)
     ]
     best = means.index(best_check(means))
     return {attribute: history[best] for attribute, history in checks.items()}
 
 
-def _metrics(checks: dict[str, Check]) -> dict[str, float]:
+def _metrics(checks: dict[str, RatingCheck]) -> dict[str, float]:
     metrics = {f"dev_ccc_{attribute}": check.as_recorded for attribute, check in checks.items()}
     metrics["dev_ccc_mean"] = float(np.mean(list(metrics.values())))
     for attribute, check in checks.items():
@@ -124,7 +116,7 @@ def _metrics(checks: dict[str, Check]) -> dict[str, float]:
     return metrics
 
 
-def _result(best: dict[str, Check], settings: AttributeSettings, clips: int) -> TrialResult:
+def _result(best: dict[str, RatingCheck], settings: AttributeSettings, clips: int) -> TrialResult:
     scores = {attribute: check.score for attribute, check in best.items()}
     learned = {
         attribute: {

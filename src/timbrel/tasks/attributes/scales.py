@@ -1,4 +1,4 @@
-"""Telling ratings on another scale from corrected ratings on the same one."""
+"""Whether two models were trained on different rating scales, or only on corrected ratings."""
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,11 @@ from timbrel.tasks.labels import same_audio
 
 FEWEST_SHARED_CLIPS = 5
 SAME_RATINGS = 0.99
-"""Ratings that correlate this much are the same judgements, however they are written."""
+"""Two sets of ratings that correlate more than this are the same judgements, whatever their scales."""
 RESCALED_BY = 0.25
-"""How far the mean or deviation of the same judgements may move on one scale, in deviations."""
+"""If the mean or spread of the same judgements moves by more standard deviations, the scale has changed."""
 ENDS_MOVED_BY = 0.22
-"""How far the lowest or highest rating may move on one scale, as a share of its range."""
+"""If the lowest or highest rating moves by more than this share of the range, the scale has changed."""
 
 
 def scale_changed(challenger: Bundle[AttributeModel], champion: Bundle[AttributeModel]) -> bool:
@@ -31,7 +31,7 @@ def scale_changed(challenger: Bundle[AttributeModel], champion: Bundle[Attribute
             return False  # they may have moved to another column, as when two headers were swapped
         if _same_judgements(now[attribute], before):
             return True
-    # All of a corpus's attributes share a scale, and together they reach its ends more surely than one.
+    # A corpus's attributes share one scale, so pooling them gives a better estimate of its ends.
     shared = [name for name in RATINGS if all(name in each and each[name].count() for each in (new, old))]
     return _ends_moved(*(np.nanquantile(each[shared].to_numpy(float), (0.01, 0.99)) for each in (new, old)))
 

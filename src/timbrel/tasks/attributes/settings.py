@@ -37,18 +37,21 @@ PAPER: dict[str, Any] = {
 
 class AttributeSettings(DenseSettings):
     joint: bool = True
-    """One network predicts all the attributes, instead of one network each."""
+    """Train one network for all the attributes, instead of one network for each."""
     emotion_weight: float = Field(1.5, ge=0)
-    """The loss weight of extra outputs that learn the emotion labels, where the corpus has them."""
+    """The loss weight of auxiliary outputs that learn the emotion labels, where the corpus has them."""
     category_weight: float = Field(0.5, ge=0)
-    """The loss weight of clips that have an emotion but no rating. Each is taught the mean rating that its
-    emotion has among the rated clips."""
+    """The loss weight of clips that have an emotion label but no rating. The target for such a clip is the
+    mean rating of the rated clips with that emotion."""
     calibrate: bool = True
-    """Give the predictions for the training clips the mean and deviation of their ratings."""
+    """Rescale the outputs so that predictions for the training clips have the mean and standard deviation of
+    their ratings."""
     stretch: float = Field(1.0, gt=0, le=4)
-    """Widen predictions about the mean rating. The search sets it, as new speakers' come out narrower."""
+    """The factor by which predictions are spread about the mean rating. The search sets it, because
+    predictions for unseen speakers vary less than their ratings do."""
     evaluation_folds: int | None = Field(None, ge=2, le=100)
-    """Also report the chosen settings cross-validated over this many speaker folds of train and dev."""
+    """Also cross-validate the chosen settings over this many speaker folds of train and dev, and report the
+    scores."""
 
 
 class AttributeParams(DenseParams[AttributeSettings]):

@@ -32,9 +32,7 @@ LIMITS: Wording = (
 
 class AttributesTask(Task[AttributeSettings, "AttributeModel"]):
     def trainable(self, clips: pd.DataFrame) -> list[str]:
-        from timbrel.tasks.attributes.labels import (
-            rated_attributes,
-        )
+        from timbrel.tasks.attributes.labels import rated_attributes
 
         return rated_attributes(clips)
 

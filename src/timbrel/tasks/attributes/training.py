@@ -20,7 +20,7 @@ from timbrel.tasks.results import Callback
 def train(
     development: Dataset, settings: Mapping[str, AttributeSettings], seed: int, callback: Callback
 ) -> dict[str, AttributeModel]:
-    """Attributes whose settings make the same networks share one stack."""
+    """Each attribute's model. Attributes whose settings differ at most in `stretch` train in one stack."""
     stacks = defaultdict[AttributeSettings, list[str]](list)
     for attribute, chosen in settings.items():
         stacks[chosen.changed({"stretch": 1})].append(attribute)

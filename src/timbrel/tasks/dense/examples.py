@@ -17,16 +17,22 @@ SCALER_CLIPS = 16_000
 FEWEST_FEATURES = 512
 
 Labels = Callable[[pd.DataFrame], pd.DataFrame]
-"""From clips to the numbers that are to be learnt of them, NaN where unknown. They choose the features."""
+"""Gives the clips' training targets, with NaN where unknown. Features are selected by relevance to them."""
 
 
-def spread_over(count: int, most: int) -> np.ndarray:
-    """At most `most` of the positions below `count`, the same ones every time."""
+def fixed_sample(count: int, most: int) -> np.ndarray:
+    """A random sample of at most `most` positions below `count`, sorted. It is the same on every call."""
     return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
 
+def subsample(dataset: Dataset, most: int) -> Dataset:
+    """At most `most` of the clips, the same ones on every call."""
+    count = len(dataset.clips)
+    return dataset.where(np.isin(np.arange(count), fixed_sample(count, most)))
+
+
 def scaled(dataset: Dataset, views: list[View], scaler: TrimmedScaler) -> np.ndarray:
-    """`[rows, features]`: each view's clips in turn. Half precision is ample, and halves the memory."""
+    """Scaled features `[rows, features]`, each view's clips in turn. Half precision halves the memory."""
     parts = [_rows(dataset.where(dataset.has(view)), view) for view in views]
     edges = np.cumsum([len(rows) for _, rows in parts])
     inputs = np.empty((edges[-1], len(scaler.mean)), np.float16)
@@ -37,7 +43,7 @@ def scaled(dataset: Dataset, views: list[View], scaler: TrimmedScaler) -> np.nda
 
 def fit_scaler(dataset: Dataset, settings: DenseSettings, labels: Labels) -> TrimmedScaler:
     values, rows = _rows(dataset, settings.view)
-    sample = spread_over(len(rows), SCALER_CLIPS)
+    sample = fixed_sample(len(rows), SCALER_CLIPS)
     values, clips = values[rows[sample]], dataset.clips.iloc[sample]
     scaler = TrimmedScaler.fit(values, settings.outliers)
     count = max(FEWEST_FEATURES, round(len(rows) * (settings.features_per_clip or values.shape[1])))
@@ -51,11 +57,11 @@ def fit_scaler(dataset: Dataset, settings: DenseSettings, labels: Labels) -> Tri
 class Examples:
     scaler: TrimmedScaler
     inputs: np.ndarray
-    """The clips as recorded, and then their copies under conditions and at other speeds."""
+    """The scaled features of the clips as recorded, then of their augmented and speed-perturbed copies."""
     clips: pd.DataFrame
     clip_of_input: np.ndarray
     epoch_rows: int
-    """How many inputs make an epoch. Copies under conditions vary the epochs, and do not lengthen them."""
+    """How many inputs make an epoch. Augmented copies add variety to the epochs without lengthening them."""
 
     @staticmethod
     def key(settings: DenseSettings) -> tuple[object, ...]:
@@ -72,7 +78,7 @@ class Examples:
         return cls(scaler, scaled(dataset, views, scaler), dataset.clips, clip_of_input, epoch_rows)
 
     def for_each_input(self, values: np.ndarray) -> np.ndarray:
-        """From a row for each clip."""
+        """Expands `values` from a row for each clip to a row for each input."""
         return values[self.clip_of_input]
 
 

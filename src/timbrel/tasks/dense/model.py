@@ -15,7 +15,8 @@ from timbrel.support.errors import BundleError
 from timbrel.support.files import hash_bytes, hash_json
 from timbrel.tasks.network_formats import DESIGN
 
-# The models of a joint network come as separate bundles. These let them share its memory and its work.
+# Each attribute of a joint network is loaded from its own bundle. These caches let those models share one
+# copy of the weights and one forward pass.
 _restored = WeakValueDictionary[str, Networks]()
 _outputs = WeakKeyDictionary[FeatureSet, WeakKeyDictionary[Networks, np.ndarray]]()
 

@@ -16,24 +16,26 @@ class DenseSettings(ModelSettings):
     front_end: str = "acoustic"
     """The features that the networks read. Set it through the task's `features`."""
     outliers: Literal["zero", "clip"] = "clip"
-    """`clip` limits scaled features to 3 deviations; `zero` blanks those beyond 10, as in the paper."""
+    """How outliers among the standardised features are treated. `clip` limits them to 3 standard deviations.
+    `zero` sets those beyond 10 to zero, as in the paper."""
     features_per_clip: float | None = Field(8.0, gt=0)
-    """Keep this many features for each training clip, the most relevant first; null keeps them all."""
+    """Feature selection keeps this many features per training clip, and at least 512, choosing those most
+    relevant to the labels. With null, all features are kept."""
     speed_perturbation: bool = False
     """Also train on each clip at 0.9 and 1.1 times its speed. It triples the work."""
 
     depth: int = Field(2, ge=1, le=64)
-    """Hidden layers."""
+    """The number of hidden layers."""
     width: int = Field(256, ge=1, le=8192)
-    """Units in each hidden layer."""
+    """The number of units in each hidden layer."""
     activation: Literal["relu", "elu", "gelu"] = "elu"
     """The hidden layers' activation."""
     normalisation: Literal["batch", "layer", "none"] = "batch"
-    """What normalises the input of each layer."""
+    """The normalisation of each layer's input."""
     batch_norm_momentum: float = Field(0.1, gt=0, le=1)
     """The weight of the latest batch in batch norm's running statistics."""
     residual: bool = False
-    """Put a shortcut round every two hidden layers, with full pre-activation."""
+    """Add a residual connection around every two hidden layers, with full pre-activation."""
 
     input_dropout: float = Field(0.7, ge=0, le=0.95)
     """The share of the features dropped in training."""
@@ -42,22 +44,28 @@ class DenseSettings(ModelSettings):
     max_norm: float | None = Field(4.0, gt=0)
     """The limit on the length of each unit's incoming weights; null for none."""
     learning_rate: float = Field(3e-3, gt=0, le=1)
-    """Adam's rate for the first half of the epochs, after which it falls linearly to zero."""
+    """Adam's learning rate for the first half of the epochs, after which it falls linearly to zero."""
     batch_size: int | None = Field(None, ge=2)
-    """The most clips in a batch. With null it is a sixteenth of the clips, from 64 to 256."""
+    """The most clips in a batch. With null it is a sixteenth of the training clips, but at least 64 and at
+    most 256."""
     epochs: int = Field(40, ge=1)
-    """Passes over the training clips. With copies, a pass takes as many of all the versions, at random."""
+    """The number of training epochs. Augmented copies do not lengthen an epoch: its examples are drawn at
+    random from the clips and their copies."""
     stop_epoch: int | None = Field(None, ge=1)
-    """Stop after this epoch of the schedule. The search sets it where later epochs scored worse on dev."""
+    """Stop after this epoch, without shortening the learning-rate schedule. The search sets it when later
+    epochs scored worse on dev."""
     seeds: int = Field(4, ge=1, le=64)
-    """Networks, from different starts, whose predictions are averaged. A trial trains one."""
+    """The number of networks in the ensemble. Each has its own random seed, and their predictions are
+    averaged. A search trial trains only one."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of the matrix products in training. `auto` takes bfloat16 only where the hardware gains from it."""
+    """The precision of matrix products in training. `auto` chooses bfloat16 only on hardware where it is
+    faster."""
 
     patience: int = Field(20, ge=1)
     """A trial ends after this many epochs in which no score improved on dev."""
     search_folds: int = Field(3, ge=1, le=20)
-    """Speaker folds that score a trial on a corpus under 3,000 clips. With 1, the dev split scores it."""
+    """The number of speaker folds on which a trial is cross-validated when train and dev hold fewer than
+    3,000 clips. With 1, or with more clips, a trial is scored on the dev split."""
 
     @property
     def view(self) -> View:

@@ -1,4 +1,4 @@
-"""From a task's settings to what the trainer is told."""
+"""The network design and the training schedule that a task's settings describe."""
 
 from timbrel.models.dense import Design
 from timbrel.models.dense_training import Schedule

@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
+from timbrel.metrics.metric import overall
 from timbrel.tasks.dataset import Dataset, speaker_folds, speaker_groups
 from timbrel.tasks.dense.examples import Examples, Labels, scaled
 from timbrel.tasks.dense.settings import DenseSettings
 
-# Above this, the dev split alone gives a stable choice, and folds would only multiply the time.
+# With this many clips the dev split alone gives a stable choice, and folds would only multiply the time.
 SMALL_CORPUS = 3000
 CHECK_EVERY = 5
-# An earlier epoch must win by more than this: the last ones, at a falling rate, are the steadier.
+# An earlier epoch must win by more than this, since the last epochs, at a falling learning rate, are more
+# stable.
 NOISE = 0.01
 CACHE_BYTES = 2**30
 
@@ -24,7 +26,7 @@ class ValidationFold:
     examples: Examples
     held_out: np.ndarray
     truth: pd.DataFrame
-    """The clip of each held-out row: first as recorded, then those that are `under_conditions`."""
+    """The manifest row for each row of `held_out`. Degraded copies come last, marked `under_conditions`."""
 
 
 class ValidationFolds:
@@ -44,7 +46,7 @@ class ValidationFolds:
         return self._folds[key]
 
     def _masks(self, count: int) -> list[np.ndarray]:
-        """Speakers who have no clip to score on train in every fold."""
+        """Each fold's mask of held-out clips. A speaker without labels to score on trains in every fold."""
         clips, speakers = self.development.clips, speaker_groups(self.development.clips)
         scored = clips[self.labels(clips).notna().any(axis=1)]
         folds = speaker_folds(scored, count) if len(clips) < SMALL_CORPUS else []
@@ -65,24 +67,30 @@ class ValidationFolds:
         return ValidationFold(examples, scaled(held_out, views, examples.scaler), truth)
 
 
-class Scored(Protocol):
-    @property
-    def epoch(self) -> int: ...
+@dataclass(frozen=True)
+class Check:
+    """A trial's scores on the held-out speakers after one epoch."""
+
+    epoch: int
+    as_recorded: float
+    under_conditions: float | None
 
     @property
-    def score(self) -> float: ...
+    def score(self) -> float:
+        return overall(self.as_recorded, self.under_conditions)
 
 
-Check = TypeVar("Check", bound=Scored)
+TaskCheck = TypeVar("TaskCheck", bound=Check)
 
 
-def best_check(history: Sequence[Check]) -> Check:
+def best_check(history: Sequence[TaskCheck]) -> TaskCheck:
+    """The latest check whose score is within `NOISE` of the highest."""
     highest = max(check.score for check in history)
     return next(check for check in reversed(history) if check.score >= highest - NOISE)
 
 
-def has_stalled(history: Sequence[Scored], patience: int) -> bool:
-    """A gain within the noise is no gain, so a plateau ends a trial as a decline does."""
+def has_stalled(history: Sequence[Check], patience: int) -> bool:
+    """Whether `patience` epochs have passed without a gain above `NOISE`, so a plateau also ends a trial."""
     improved = history[0]
     for check in history:
         if check.score > improved.score + NOISE:

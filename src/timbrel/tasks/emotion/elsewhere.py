@@ -11,7 +11,7 @@ from timbrel.tasks.measures import Measure, Measured
 
 
 def measure(bundle: Bundle[EmotionModel], clips: pd.DataFrame, predictions: pd.DataFrame) -> Measured:
-    """On the classes that both have. The model chooses among those alone."""
+    """Scores on the classes that the model and the corpus share. The model chooses among those alone."""
     truth, known = clips["emotion"].replace(bundle.about.merged), bundle.model.classes
     present = sorted(set(truth) - {""})
     shared = [emotion for emotion in known if emotion in present]
@@ -19,8 +19,8 @@ def measure(bundle: Bundle[EmotionModel], clips: pd.DataFrame, predictions: pd.D
         return Measured([], ["The corpus has no emotion labels."])
     if len(shared) < 2:
         reason = (
-            f"It knows {some(known)}, and the corpus has {some(present)}. Two shared classes are needed: "
-            "name the corpus's as the model does with `--merge THEIRS=OURS`."
+            f"It knows {some(known)}, and the corpus has {some(present)}. Two shared classes are needed. "
+            "Map a label of the corpus to a class of the model, as in `--merge excited=happy`."
         )
         return Measured([], [reason])
     notes = []

@@ -7,15 +7,12 @@ from timbrel.metrics.bootstrap import interval
 from timbrel.metrics.calibration import calibration_error
 from timbrel.metrics.scores import accuracy, uar
 from timbrel.tasks.dataset import Dataset, speaker_groups
-from timbrel.tasks.dense.examples import Examples, scaled, spread_over
+from timbrel.tasks.dense.baselines import BASELINE_CLIPS, RIDGE_PENALTIES
+from timbrel.tasks.dense.examples import Examples, scaled, subsample
 from timbrel.tasks.emotion.columns import CONFIDENCE
 from timbrel.tasks.emotion.fitting import clip_weights, indicators
 from timbrel.tasks.emotion.settings import TARGET, EmotionSettings
 from timbrel.tasks.results import Evaluation, TargetScores
-
-RIDGE_PENALTIES = np.logspace(-2, 2, 9)  # times the number of features
-# The baseline's time grows with the cube of its training clips.
-BASELINE_CLIPS = 3000
 
 
 def evaluate(
@@ -24,10 +21,8 @@ def evaluate(
     clips = test.clips.assign(predicted=predictions[TARGET].to_numpy())
     truth, predicted = clips["emotion"].to_numpy(str), clips["predicted"].to_numpy(str)
     low, high = interval(uar, truth, predicted, speaker_groups(clips), seed)
-    confidence, weights = (
-        predictions[CONFIDENCE].fillna(0).to_numpy(),
-        clip_weights(clips["emotion"], settings),
-    )
+    confidence = predictions[CONFIDENCE].fillna(0).to_numpy()
+    weights = clip_weights(clips["emotion"], settings)
     scores = {
         "uar": float(uar(truth, predicted)),
         "uar_low": low,
@@ -36,11 +31,8 @@ def evaluate(
         "calibration_error": calibration_error(truth == predicted, confidence, weights),
     }
     linear = _linear_predictions(development, test, settings)
-    baseline = {
-        "system": "ridge",
-        "uar": float(uar(truth, linear)),
-        "accuracy": float(accuracy(truth, linear)),
-    }
+    linear_uar = float(uar(truth, linear))
+    baseline = {"system": "ridge", "uar": linear_uar, "accuracy": float(accuracy(truth, linear))}
     right = clips.assign(right=truth == predicted)
     by_class = right.groupby("emotion").agg(clips=("id", "size"), recall=("right", "mean"))
     by_speaker = [
@@ -57,18 +49,17 @@ def evaluate(
         "confusion": clips.groupby(["emotion", "predicted"]).size().reset_index(name="clips"),
     }
     metrics = {f"test_{name}": value for name, value in scores.items()}
-    own = TargetScores(scores["uar"], metrics, baselines={"ridge": float(uar(truth, linear))})
+    own = TargetScores(scores["uar"], metrics, baselines={"ridge": linear_uar})
     untested = sorted(set(development.clips["emotion"]) - set(truth))
-    caveats = [f"No test clip is {' or '.join(untested)}, so the score does not cover that."] * bool(untested)
-    return Evaluation({TARGET: own}, {"test_ridge_uar": float(uar(truth, linear))}, tables, caveats)
+    caveat = f"No test clip is {' or '.join(untested)}, so the score does not cover every class."
+    return Evaluation({TARGET: own}, {"test_ridge_uar": linear_uar}, tables, [caveat] if untested else [])
 
 
 def _linear_predictions(development: Dataset, test: Dataset, settings: EmotionSettings) -> np.ndarray:
-    """From a ridge classifier on all of the networks' front end, without copies."""
+    """The test predictions of a ridge classifier on all features of the front end, without augmentation."""
     from sklearn.linear_model import RidgeClassifierCV
 
-    ordered = development.in_id_order()
-    sample = ordered.where(ordered.clips.index.isin(spread_over(len(ordered.clips), BASELINE_CLIPS)))
+    sample = subsample(development.in_id_order(), BASELINE_CLIPS)
     plain = {"copies": 0, "noise.copies": 0, "speed_perturbation": False, "features_per_clip": None}
     examples = Examples.of(sample, settings.changed(plain), indicators)
     classifier = RidgeClassifierCV(RIDGE_PENALTIES * examples.inputs.shape[1], class_weight="balanced")

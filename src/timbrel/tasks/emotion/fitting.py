@@ -12,12 +12,12 @@ from timbrel.tasks.emotion.settings import EmotionSettings
 
 
 def indicators(clips: pd.DataFrame) -> pd.DataFrame:
-    """A column for each class, in sorted order."""
+    """One-hot labels, with a column for each class in sorted order."""
     return pd.get_dummies(clips["emotion"], dtype=float)
 
 
 def clip_weights(emotions: pd.Series, settings: EmotionSettings) -> np.ndarray:
-    """They sum to 1."""
+    """Each clip's weight, summing to 1. With `balance`, every class has the same total."""
     return balancing_weights(emotions) if settings.balance else np.full(len(emotions), 1 / len(emotions))
 
 

@@ -16,7 +16,7 @@ from timbrel.tasks.emotion.settings import TARGET
 @dataclass(frozen=True)
 class EmotionModel(DenseModel):
     classes: list[str]
-    """Its networks have an output for each."""
+    """In the order of the networks' outputs."""
     temperature: float
 
     def scores(self, features: Mapping[View, FeatureSet]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A trial: one network, scored and calibrated on speakers that it has not heard."""
+"""A search trial: one network, scored and calibrated on held-out speakers."""
 
 from dataclasses import dataclass
 
@@ -6,25 +6,17 @@ import numpy as np
 import pandas as pd
 
 from timbrel.metrics.calibration import fit_temperature
-from timbrel.metrics.metric import overall
 from timbrel.metrics.scores import uar
 from timbrel.tasks.dataset import Dataset
-from timbrel.tasks.dense.validation import CHECK_EVERY, ValidationFolds, best_check, has_stalled
+from timbrel.tasks.dense.validation import CHECK_EVERY, Check, ValidationFolds, best_check, has_stalled
 from timbrel.tasks.emotion.fitting import clip_weights, indicators, training_of
 from timbrel.tasks.emotion.settings import TARGET, EmotionSettings
 from timbrel.tasks.results import DEV_CLIPS, SCORE, Callback, TrialResult
 
 
 @dataclass(frozen=True)
-class Check:
-    epoch: int
-    as_recorded: float
-    under_conditions: float | None
+class EmotionCheck(Check):
     logits: np.ndarray
-
-    @property
-    def score(self) -> float:
-        return overall(self.as_recorded, self.under_conditions)
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -44,11 +36,9 @@ class Objective:
             for fold in folds
         ]
         truth = pd.concat([fold.truth for fold in folds])
-        classes, changed = (
-            pd.Index(self.classes).get_indexer(pd.Index(truth["emotion"])),
-            truth["under_conditions"].to_numpy(),
-        )
-        history: list[Check] = []
+        classes = pd.Index(self.classes).get_indexer(pd.Index(truth["emotion"]))
+        changed = truth["under_conditions"].to_numpy()
+        history: list[EmotionCheck] = []
         # The folds advance together, so that each epoch has one pooled score to prune and stop on.
         for epochs in zip(*fits, strict=True):
             number, curves = epochs[0].number, {"train_loss": float(np.mean([each.loss for each in epochs]))}
@@ -68,8 +58,8 @@ class Objective:
         return TrialResult({TARGET: best.score}, metrics, {TARGET: learned})
 
 
-def _check(epoch: int, classes: np.ndarray, logits: np.ndarray, changed: np.ndarray) -> Check:
+def _check(epoch: int, classes: np.ndarray, logits: np.ndarray, changed: np.ndarray) -> EmotionCheck:
     def score(rows: np.ndarray) -> float:
         return float(uar(classes[rows], logits[rows].argmax(1)))
 
-    return Check(epoch, score(~changed), score(changed) if changed.any() else None, logits)
+    return EmotionCheck(epoch, score(~changed), score(changed) if changed.any() else None, logits)

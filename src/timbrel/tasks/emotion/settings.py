@@ -13,7 +13,8 @@ class EmotionSettings(DenseSettings):
     label_smoothing: float = Field(0.1, ge=0, lt=1)
     """The share of each clip's target that is spread over all the classes."""
     temperature: float | None = Field(None, gt=0)
-    """Divides the networks' outputs to calibrate the probabilities. With null, unseen speakers decide it."""
+    """The temperature that divides the logits to calibrate the probabilities. With null, it is fitted on
+    held-out speakers."""
 
 
 class EmotionParams(DenseParams[EmotionSettings]):

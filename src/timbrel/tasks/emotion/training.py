@@ -11,7 +11,7 @@ from timbrel.tasks.results import Callback
 
 
 def train(development: Dataset, settings: EmotionSettings, seed: int, callback: Callback) -> EmotionModel:
-    # Without a search, nothing has tried these settings on unseen speakers yet.
+    # Without a search no temperature has been fitted yet, so one trial runs here to fit it.
     temperature = (
         settings.temperature
         or Objective(development, seed)(settings, lambda *_: None).learned[TARGET]["temperature"]

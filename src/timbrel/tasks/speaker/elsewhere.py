@@ -15,7 +15,10 @@ from timbrel.tasks.speaker.model import SpeakerModel
 def measure(
     bundle: Bundle[SpeakerModel], clips: pd.DataFrame, predictions: pd.DataFrame, corpus: CorpusInfo
 ) -> Measured:
-    """People are matched by name. A published corpus's ids name nobody outside it."""
+    """Speakers are matched by name, except in a published corpus that the model did not train on.
+
+    The ids of such a corpus, such as `01`, mean nothing outside it, so all its speakers count as strangers.
+    """
     if not len(labelled := clips.loc[clips["speaker"] != "", "speaker"]):
         return Measured([], ["The corpus has no speaker labels."])
     roster = {person(name): name for name in bundle.model.roster}

@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from timbrel.tasks.speaker.model import SpeakerModel
 
 IDS = "enrolments"
-"""In a bundle's training record, the ids of the enrolments that it has."""
+"""The key, in a bundle's training record, of the ids of the enrolments that were applied to it."""
 
 Kind = TypeVar("Kind", bound=Change)
 
@@ -54,7 +54,7 @@ Kind = TypeVar("Kind", bound=Change)
 class Enrolments(Amendments):
     places: Places
     changes: Mapping[str, Change]
-    """By id, cancelled ones too."""
+    """Every change by its id, including cancelled enrolments."""
 
     @classmethod
     def read(cls, places: Places) -> Self:
@@ -62,7 +62,7 @@ class Enrolments(Amendments):
         return cls(places, {}).adding(change for changes in files.values() for change in changes)
 
     def adding(self, changes: Iterable[Change]) -> Self:
-        """Nothing is stored until `save`."""
+        """These records and `changes`. Nothing is stored until `save`."""
         return replace(self, changes=dict(sorted({**self.changes, **{c.id: c for c in changes}}.items())))
 
     @property
@@ -75,7 +75,7 @@ class Enrolments(Amendments):
 
     @property
     def enrolments(self) -> list[Enrolment]:
-        """Of two changes that knew nothing of each other, the forgetting holds."""
+        """The enrolments in force. If two clones enrol and forget a person independently, forgetting wins."""
         return [
             enrolment
             for enrolment in self._all(Enrolment)
@@ -127,10 +127,8 @@ class Enrolments(Amendments):
                         Recordings(self.places).unpin(change, self.enrolments)
 
     def recognising(self, bundle: Bundle[Any]) -> Self:
-        table, changed = (
-            recognition.known_to(bundle),
-            {c.corpus for c in (*self.enrolments, *self.forgettings)},
-        )
+        table = recognition.known_to(bundle)
+        changed = {change.corpus for change in (*self.enrolments, *self.forgettings)}
         names = recognition.names_of_corpus(bundle.about.corpus, table, self.samples) & changed
         rows = table[table[CORPUS] == bundle.about.corpus]
         return self.adding(new for name in names for new in recognition.new_sample(name, rows, self.samples))
@@ -151,7 +149,7 @@ class Enrolments(Amendments):
         return by_label | by_audio
 
     def forgotten_names(self, bundle: Bundle[SpeakerModel]) -> set[str]:
-        """Those on its roster whose voiceprint is from before they were forgotten."""
+        """The names on the bundle's roster whose voiceprints date from before they were forgotten."""
         table = recognition.known_to(bundle, corpus_speakers(bundle))
         by_label, _ = recognition.forgotten_rows(table, self.forgettings, self.samples)
         again = {person(each.name) for each in self.enrolments if _has(bundle, each)}
@@ -236,9 +234,9 @@ class Enrolments(Amendments):
         return [enrolment for enrolment in self.enrolments if enrolment.corpus in corpora]
 
     def _due(self, bundle: Bundle[SpeakerModel]) -> dict[str, list[Enrolment]]:
-        """By name, all the enrolments of each person of whom the bundle lacks one.
+        """For each person with an enrolment that the bundle lacks, all their enrolments, by name.
 
-        Someone whom the corpus has taught the model is left alone, unless they are forgotten.
+        A speaker of the training corpus is skipped, unless they have been forgotten.
         """
         taught = set(map(person, corpus_speakers(bundle) - self.forgotten_names(bundle)))
         people = defaultdict(list)

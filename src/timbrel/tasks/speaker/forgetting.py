@@ -1,4 +1,4 @@
-"""Finding whom a name means, among a project's corpora, models and enrolments, and forgetting them."""
+"""Finding a named person in a project's corpora, models and enrolments, and forgetting them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ class Forgotten:
     """What forgetting someone would store. Nothing is stored until `save`."""
 
     enrolments: Enrolments
-    """All the project's, with them forgotten."""
+    """All the project's records, including the new forgetting."""
     forgettings: list[Forgetting]
     person: Person
     namesakes: list[str]
@@ -43,7 +43,7 @@ class Forgotten:
         tables: Sequence[pd.DataFrame],
         bundles: Sequence[Bundle[Any]],
     ) -> Self:
-        """The name is sought in `corpus` first. `tables` of labels and `bundles` come newest first."""
+        """Find the person, looking in `corpus` first. Give `tables` of labels and `bundles` newest first."""
         models = [bundle for bundle in bundles if bundle.about.target == TARGET]
         tables = [*tables, *(recognition.known_to(bundle, corpus_speakers(bundle)) for bundle in models)]
         cancelled = [each for each in enrolments.enrolments if person(each.name) == person(name)]
@@ -62,7 +62,9 @@ class Forgotten:
                 break
         else:
             if not earlier:
-                raise TimbrelError(f"No corpus, model or enrolment of this project knows {name!r}.")
+                raise TimbrelError(
+                    f"No corpus, model or enrolment of this project knows {name!r}. Check the spelling."
+                )
             return cls._found(name, enrolments, earlier, tables)
         new = _with_their_recordings(new, cancelled, enrolments, tables)
         same = [each for each in earlier if each.corpus == new.corpus]
@@ -104,7 +106,10 @@ class Forgotten:
 def _with_their_clips(
     name: str, corpus: str, enrolments: Enrolments, tables: Sequence[pd.DataFrame]
 ) -> tuple[Forgetting, bool]:
-    """And whether any table knows the name. The newest table that has a clip says whose it is."""
+    """A forgetting that lists the person's clips, and whether any table has their name.
+
+    The newest table that has a clip decides whose clip it is.
+    """
     own = new_id()
     forgetting, is_found = Forgetting(own, corpus, digest(own, name), [], [], []), False
     seen: set[str] = set()

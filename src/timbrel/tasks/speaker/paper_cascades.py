@@ -9,7 +9,14 @@ from timbrel.models import gmm
 from timbrel.models.dense_hardware import device
 from timbrel.models.tag_convolution import TagConvolution
 from timbrel.support.progress import track
-from timbrel.tasks.speaker.paper_network import Classifier, Rows, Standardiser, labels_of, schedule_for, vote
+from timbrel.tasks.speaker.paper_network import (
+    Classifier,
+    Rows,
+    Standardiser,
+    schedule_for,
+    speaker_of_each_row,
+    vote,
+)
 from timbrel.tasks.speaker.settings import SpeakerSettings
 from timbrel.tasks.speaker.training_set import Clips, EpochCallback, TrainingSet, Utterances
 
@@ -18,11 +25,11 @@ EM_ITERATIONS = 20
 
 @dataclass(frozen=True)
 class Tags:
-    """One GMM for each speaker in each emotion that they have clips of. Alone, the best tag wins."""
+    """The paper's tags: a GMM for each speaker in each emotion. A speaker's score is their best tag's."""
 
     mixtures: gmm.Mixtures
     first_tags: np.ndarray
-    """Where each speaker's tags begin."""
+    """The index of each speaker's first tag."""
 
     def scores(self, clips: Utterances) -> np.ndarray:
         return np.maximum.reduceat(np.concatenate(self.likelihoods(clips.frames)), self.first_tags, 1)
@@ -118,7 +125,7 @@ def fit_convolutional(
     schedule = schedule_for(settings, len(segments))
     network.pretrain(segments, replace(schedule, epochs=paper.pretraining_epochs), seed)
     losses = network.train(
-        segments, cascade.score_scaler(rows), labels_of(training_set, rows), schedule, seed
+        segments, cascade.score_scaler(rows), speaker_of_each_row(training_set, rows), schedule, seed
     )
     for epoch, loss in enumerate(track(losses, "speaker network", schedule.epochs, "epoch"), 1):
         report(epoch, loss, cascade.scores_given(training_set.dev.frames, dev) if dev else None)

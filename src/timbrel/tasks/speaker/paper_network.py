@@ -54,7 +54,7 @@ class Classifier:
         report: EpochCallback,
     ) -> Self:
         scaler = Standardiser.fit(rows)
-        inputs, labels = scaler(rows), labels_of(training_set, rows)
+        inputs, labels = scaler(rows), speaker_of_each_row(training_set, rows)
         design = relu_network(settings, inputs.shape[1], len(training_set.roster))
         schedule, watch = schedule_for(settings, len(inputs)), scaler(dev) if dev else None
         training = Training(design, schedule, cross_entropy, inputs, labels[None], [training_set.seed], watch)
@@ -76,7 +76,7 @@ def schedule_for(settings: SpeakerSettings, rows: int) -> Schedule:
     return Schedule(epochs=epochs, batch_size=batch_size, learning_rate=settings.learning_rate)
 
 
-def labels_of(training_set: TrainingSet, rows: Rows) -> np.ndarray:
+def speaker_of_each_row(training_set: TrainingSet, rows: Rows) -> np.ndarray:
     return np.repeat(training_set.speakers, [len(clip) for clip in rows])
 
 

@@ -1,4 +1,4 @@
-"""Where the people whom a speaker model names came from."""
+"""Which of a speaker model's speakers came from its corpus, and which were enrolled, renamed or lost."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from timbrel.tasks.speaker.model import SpeakerModel
 
 ENROLLED = "enrolled"
-"""In a bundle's training record, the names that came from enrolment rather than from the corpus."""
+"""The key, in a bundle's training record, of the names that came from enrolment and not from the corpus."""
 
 
 def enrolled_speakers(bundle: Bundle[SpeakerModel]) -> set[str]:
@@ -25,7 +25,7 @@ def corpus_speakers(bundle: Bundle[SpeakerModel]) -> set[str]:
 
 
 def renamed_speakers(challenger: Bundle[SpeakerModel], champion: Bundle[SpeakerModel]) -> dict[str, str]:
-    """The challenger's name for each person whom the champion calls by one that the challenger lacks."""
+    """Maps each of the champion's names that the challenger lacks to its new name, by spelling or audio."""
     from timbrel.tasks.labels import names_now
 
     spelling = {person(name): name for name in challenger.model.roster}

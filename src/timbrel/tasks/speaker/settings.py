@@ -21,7 +21,7 @@ COPY_RECIPES: tuple[Chances, ...] = (
     (("room", 0.3), ("noise", 0.3), ("telephone", 1), ("codec", 0.2)),
     (("room", 0.3), ("microphone", 1), ("codec", 0.3)),
 )
-"""Copies take these in turn, so that even a speaker with one clip is heard in every way."""
+"""Augmented copies take these recipes in turn, so that even a speaker with one clip gets every kind."""
 
 
 def view_of(system: System, preparation: Preparation = "speech") -> View:
@@ -33,50 +33,55 @@ def view_of(system: System, preparation: Preparation = "speech") -> View:
 
 class SpeakerNoiseSettings(NoiseSettings):
     copies: int = Field(1, ge=0, le=8)
-    """More copies of each training clip, which have noise alone."""
+    """How many further augmented copies of each training clip are made with added noise only."""
     lowest_snr: float = Field(0, ge=-20, le=60)
-    """The lowest signal-to-noise ratio of a copy, in decibels."""
+    """The lowest signal-to-noise ratio of an augmented copy, in decibels."""
     highest_snr: float = Field(20, ge=-20, le=60)
-    """The highest signal-to-noise ratio of a copy, in decibels."""
+    """The highest signal-to-noise ratio of an augmented copy, in decibels."""
 
 
 class PaperSettings(Settings):
-    """What the paper's systems need and the paper leaves open."""
+    """Settings of the speaker paper's systems, whose values the paper does not give."""
 
     mixtures: int = Field(8, ge=1, le=256)
-    """Gaussians in each tag, which is fitted to one speaker in one emotion alone."""
+    """The number of Gaussians in each tag. A tag is the paper's GMM of one speaker in one emotion."""
     segment_frames: int = Field(32, ge=16, le=1024, multiple_of=16)
-    """The 10 ms frames in a segment. Segments overlap by half."""
+    """The number of 10 ms frames in a segment. Segments overlap by half."""
     channels: int = Field(32, ge=1, le=512)
-    """Filters in each convolution layer of `gmm-cnn`."""
+    """The number of filters in each convolution layer of `gmm-cnn`."""
     pretraining_epochs: int = Field(3, ge=0, le=1000)
-    """Passes that train the convolution layers as an autoencoder."""
+    """The number of epochs for which the convolution layers are pretrained as an autoencoder."""
     epochs: int = Field(10, ge=1, le=1000)
-    """Passes that train the network, or more on a corpus too small to give 500 steps in them."""
+    """The number of epochs for which the network is trained. A small corpus gets more, so that training takes
+    at least 500 steps."""
 
 
 class SpeakerSettings(ModelSettings):
     system: System = DEFAULT_SYSTEM
-    """The system: Timbrel's own, a GMM-UBM, the paper's two cascades, or its four baselines."""
+    """The identification system. `adapted-cascade` is Timbrel's own and `gmm-ubm` is its baseline. `gmm-dnn`
+    and `gmm-cnn` are the paper's cascades, and the other four are the paper's baselines."""
     mixtures: int = Field(64, ge=1, le=512)
-    """Gaussians in a background model of `adapted-cascade` or `gmm-ubm`."""
+    """The number of Gaussians in a universal background model of `adapted-cascade` or `gmm-ubm`."""
     relevance: float = Field(4, gt=0, le=1000)
-    """The number of frames at which a Gaussian's mean moves halfway from the background to the speaker."""
+    """The relevance factor of MAP adaptation: the number of frames at which a Gaussian's mean moves halfway
+    from the background model to the speaker."""
     depth: int = Field(4, ge=1, le=20)
-    """Hidden layers in the network. `adapted-cascade` has one from 20 speakers up."""
+    """The number of hidden layers in the network. `adapted-cascade` trains a network only when there are 20
+    speakers or more."""
     width: int = Field(128, ge=1, le=4096)
-    """Units in each hidden layer."""
+    """The number of units in each hidden layer."""
     learning_rate: float = Field(0.001, gt=0, le=1)
-    """Adam's step size for the network."""
+    """Adam's learning rate for the network."""
     false_accept_rate: float = Field(USUAL_FALSE_ACCEPT_RATE, gt=0, le=1)
-    """The share of strangers' clips that may be given an enrolled speaker's name."""
+    """The target false-accept rate, which sets the threshold: the share of unknown speakers' clips that may
+    be given a known speaker's name."""
     copies: int = Field(3, ge=0, le=16)
-    """Copies of each training and enrolment clip: in turn through a room, a telephone and a microphone. Only
-    `adapted-cascade` uses copies and `preparation`."""
+    """How many augmented copies of each training and enrolment clip are made. They simulate a room, a
+    telephone and a microphone in turn. Only `adapted-cascade` uses augmented copies and `preparation`."""
     noise: SpeakerNoiseSettings = SpeakerNoiseSettings()
     paper: PaperSettings = PaperSettings()
     encoders: tuple[str, ...] = ()
-    """Set it through `tasks.speaker.features`."""
+    """The pretrained speaker encoders. Set them through `tasks.speaker.features`."""
 
     def views(self) -> list[View]:
         encoders = self.encoders if self.system == DEFAULT_SYSTEM else ()
@@ -107,5 +112,7 @@ class SpeakerParams(TaskParams[SpeakerSettings]):
         if self.model.encoders or "encoders" in self.search.space:
             raise ValueError("speaker encoders are set by `features`, not by `encoders`")
         if self.features and DEFAULT_SYSTEM not in {variant.system for variant in self.variants()}:
-            raise ValueError(f"only {DEFAULT_SYSTEM} reads `features`. Choose that system, or delete them")
+            raise ValueError(
+                f"only {DEFAULT_SYSTEM} reads `features`. Choose that system, or delete `features`"
+            )
         return self
