@@ -63,9 +63,11 @@ class Monitor:
         if not (recent := self._recent.copy()):
             return
         warned, unknown = np.mean([(each.warned, each.unknown) for each in recent], 0)
-        yield GaugeMetricFamily("timbrel_warning_ratio", "Share of recent audio with a warning.", warned)
+        yield GaugeMetricFamily("timbrel_warning_ratio", "Share of recent recordings with a warning.", warned)
         if self._predictor().marker:
-            yield GaugeMetricFamily("timbrel_unknown_ratio", "Share of recent speakers unknown.", unknown)
+            yield GaugeMetricFamily(
+                "timbrel_unknown_ratio", "Share of recent recordings whose speaker is unknown.", unknown
+            )
         if spoken := [each.measures for each in recent if each.measures.speech_seconds]:
             yield from self._drift(dict(zip(Measures._fields, np.array(spoken).T, strict=True)))
 
