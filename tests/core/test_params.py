@@ -1,6 +1,12 @@
 import pytest
 
+from timbrel.project.params import read_params
+from timbrel.project.retrain import retrain
 from timbrel.support.errors import SettingsError
+
+SMALLEST = (
+    'project: "a"\nseed: 0\ntasks:\n  speaker:\n    corpus: demo\n    name: "b"\n    model: {depth: 2}\n'
+)
 
 
 @pytest.mark.parametrize(
@@ -19,7 +25,8 @@ from timbrel.support.errors import SettingsError
         ({"tasks.speaker.corpus": ...}, "tasks.speaker.corpus is missing"),
         ({"tasks.attributes.model.front_end": "egemaps"}, "set by `features`"),
         ({"tasks.attributes.features": ["mfcc"]}, "mfcc gives a row for each frame, and this task reads one"),
-        ({"project": "my project"}, "project is 'my project'"),
+        ({"project": "my project"}, "project is 'my project': a name starts with a letter"),
+        ({"tasks.speaker.data": None}, "tasks.speaker.data is empty: it should be a section"),
         ({"tasks": {}}, "at least one task"),
     ],
 )
@@ -48,6 +55,47 @@ def test_yaml_is_read_as_dvc_reads_it_and_as_windows_saves_it(untrained):
     path.write_bytes(text.encode("utf-8-sig"))
     assert untrained.project.params.project == "no"
     assert untrained.project.task("attributes").model.learning_rate == 0.001
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "cause"),
+    [
+        ("    corpus", "\tcorpus", 5, "tab"),
+        ("tasks:", "seed: 1\ntasks:", 3, "already set"),
+        ('"a"', '"a', 1, "closing quote"),
+        ('"b"', '"b', 6, "closing quote"),
+        ("2}", "2", 7, "closing bracket"),
+        ("seed: ", "seed:", 2, "a colon and a space"),
+        ("corpus: ", "corpus:", 5, "a colon and a space"),
+        ("    name", "   name", 6, "Indent it"),
+        ("    name", "     name", 6, "Indent it"),
+        ("    name", "\xa0\xa0\xa0\xa0name", 6, "non-breaking spaces"),
+        ("seed", "\ufeffseed", 2, "byte-order mark"),
+        ("demo", r'"C:\Users\me"', 5, "backslash"),
+        ("demo", "*.wav", 5, "in quotes"),
+        ("demo", "de\x1amo", 5, "control character"),
+        ("seed: 0\n", "<<<<<<< HEAD\nseed: 0\n=======\nseed: 1\n>>>>>>> main\n", 2, "merge conflict"),
+    ],
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_malformed_yaml_names_its_line_and_cause(tmp_path, old, new, line, cause, newline):
+    (path := tmp_path / "params.yaml").write_text(SMALLEST.replace(old, new), "utf-8", newline=newline)
+    with pytest.raises(SettingsError, match=rf"^params.yaml line {line} is .*: .*{cause}"):
+        read_params(path)
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("utf-16", 1), ("windows-1252", 5)])
+def test_an_encoding_that_dvc_cannot_read_is_refused(tmp_path, encoding, line):
+    (path := tmp_path / "params.yaml").write_text(SMALLEST.replace("demo", "démo"), encoding)
+    with pytest.raises(SettingsError, match=f"params.yaml line {line} is not UTF-8"):
+        read_params(path)
+
+
+@pytest.mark.parametrize("name", ["params.yaml", "dvc.yaml"])
+def test_retraining_names_a_malformed_file(untrained, name):
+    (untrained.root / name).write_text("a:\n\tb: 1\n")
+    with pytest.raises(SettingsError, match=f"{name} line 2 is .*tab"):
+        retrain(untrained.project, commit=False)
 
 
 def test_the_written_parameters_are_the_defaults(untrained):

@@ -6,6 +6,7 @@ import pytest
 
 from timbrel.corpus.joining import join
 from timbrel.corpus.manifest import has_errors
+from timbrel.corpus.summary import describe_splits
 from timbrel.tasks.catalogue import get_task
 
 NEEDS = get_task("attributes").requirements
@@ -50,3 +51,9 @@ def test_audio_that_one_tests_on_never_trains_in_the_other_nor_does_its_speaker(
     clips = joined(first, two[1].prepare(scale=(0, 100))).clips
     assert list(clips.loc[clips["sound"] == tested["sound"], "split"]) == ["test"]
     assert f"y/{twin['speaker']}" not in set(clips["speaker"]) and len(clips) == 45
+
+
+def test_a_further_corpus_that_only_trains_is_described_so(two):
+    prepared = two[0].prepare()
+    only_train = replace(prepared, clips=prepared.clips.assign(split="train"))
+    assert describe_splits(only_train).splitlines()[1:] == ["  dev    no clips", "  test   no clips"]

@@ -129,6 +129,18 @@ def test_what_a_model_has_heard_is_left_out_wherever_the_corpus_lies(home, tmp_p
         run("evaluate", moved, "--model", "arousal")
 
 
+def test_two_synthetic_models_in_folders_of_one_name_are_both_scored(home, tmp_path):
+    arguments = []
+    for parent in "ab":
+        folder = shutil.copytree(home.project.outputs("emotion").models / "emotion", tmp_path / parent / "m")
+        stored = json.loads((folder / "bundle.json").read_text())
+        stored["about"]["synthetic"] = True
+        (folder / "bundle.json").write_text(json.dumps(stored))
+        arguments += ["--model", folder]
+    scores, _ = evaluated(tmp_path, "corpora/new", *arguments)
+    assert scores.index.get_level_values("model").nunique() == 2
+
+
 def test_classes_are_shared_merged_or_refused(home, tmp_path):
     names = {"angry": "cross", "happy": "glad", "neutral": "flat"}
     corpus(tmp_path / "other", 3, 3, lambda rows: rows.replace({"emotion": names}))

@@ -99,10 +99,9 @@ def _models(named: list[str], task: str | None) -> dict[str, "Bundle[Any]"]:
     for label, folder in locator(*named, task=task)():
         bundle = Bundle.load(folder)
         if task in (None, bundle.about.task):
-            # Two exports may have folders of one name.
-            models[(str(folder) if label in models else label) + " (synthetic)" * bundle.about.synthetic] = (
-                bundle
-            )
+            mark = " (synthetic)" if bundle.about.synthetic else ""
+            # Two exports may be in folders of the same name, so the second goes by its path.
+            models[f"{folder if label + mark in models else label}{mark}"] = bundle
     if not models:
         raise TimbrelError(f"None of the named models is for the {task} task.")
     return models

@@ -16,7 +16,6 @@ from threading import Event
 from urllib.parse import urlsplit
 
 from filelock import FileLock
-from ruamel.yaml import YAML
 
 from timbrel.corpus.download import MAX_BYTES, download
 from timbrel.corpus.manifest import some
@@ -25,6 +24,7 @@ from timbrel.corpus.sources import Source
 from timbrel.support.errors import CorpusError
 from timbrel.support.files import atomic, hash_file, hash_json
 from timbrel.support.progress import note, track
+from timbrel.support.yaml_files import read_yaml
 
 CONNECTIONS = 4
 
@@ -142,7 +142,7 @@ def _install(files: list[Path], staged: Path, target: Path) -> None:
 def _pin(root: Path, folder: str) -> None:
     pin = root / f"{folder}.dvc"
     # `dvc add` pins only what is present, and a teammate's next pull would delete the rest.
-    pinned = YAML(typ="safe").load(pin)["outs"][0].get("nfiles", 0) if pin.exists() else 0
+    pinned = read_yaml(pin)["outs"][0].get("nfiles", 0) if pin.exists() else 0
     if pinned > (present := len(_files(root / folder))):
         raise CorpusError(
             f"{folder} is fetched but not added to DVC: {pin.name} pins {pinned} files, and {present} are "

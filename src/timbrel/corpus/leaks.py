@@ -16,7 +16,7 @@ import pandas as pd
 
 from timbrel.corpus.columns import LABELS, SPLITS
 from timbrel.corpus.manifest import Checked, Finding, place, row_findings, some
-from timbrel.corpus.splits.drawing import RANK
+from timbrel.corpus.splits.drawing import RANK, SPLIT_OF_RANK
 from timbrel.corpus.splits.policy import SplitPolicy
 
 TOUCHING_SECONDS = 0.05  # neighbouring segments may share this much through rounding
@@ -31,7 +31,7 @@ def drop_group_leaks(clips: pd.DataFrame, policy: SplitPolicy, official: bool) -
     column, ranks = policy.column, policy.separation(clips)
     rows = clips.loc[ranks.index]
     latest_ranks = ranks.groupby(rows[column]).transform("max")
-    leaking = rows.assign(latest=latest_ranks.map(dict(enumerate(SPLITS))))[ranks < latest_ranks]
+    leaking = rows.assign(latest=latest_ranks.map(SPLIT_OF_RANK))[ranks < latest_ranks]
     if official:
         return clips.drop(leaking.index), row_findings(
             leaking,

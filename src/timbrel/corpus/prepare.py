@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -50,11 +51,7 @@ def prepare(
         findings.append(
             Finding("note", "forgotten", f"{withheld} clips are of forgotten people, so not used.")
         )
-
-    def keep(checked: Checked) -> pd.DataFrame:
-        findings.extend(checked[1])
-        return checked[0]
-
+    keep = partial(_collect, findings)
     if rows.empty or (alone and not can_be_scored(rows, needs).any()):
         findings += checks.too_many_unusable(findings, listed, settings)
         if not has_errors(findings):
@@ -119,11 +116,7 @@ def _usable_rows(
 ) -> tuple[pd.DataFrame, list[Finding], int]:
     """With the findings so far, and how many clips the corpus lists."""
     findings = list(corpus.findings)
-
-    def keep(checked: Checked) -> pd.DataFrame:
-        findings.extend(checked[1])
-        return checked[0]
-
+    keep = partial(_collect, findings)
     rows = keep(parse_split(corpus.rows, settings))
     if listed := len(rows):
         rows = keep(check_segments(rows, root))
@@ -132,6 +125,13 @@ def _usable_rows(
         rows = keep(checks.check_audio(rows, root, cache, settings))
         rows = keep(checks.check_labels(rows, needs, corpus, alone)).sort_values("id", ignore_index=True)
     return rows, findings, listed
+
+
+def _collect(findings: list[Finding], checked: Checked) -> pd.DataFrame:
+    """Add a step's findings to `findings`, and return the rows that passed it."""
+    rows, found = checked
+    findings.extend(found)
+    return rows
 
 
 def _manifest(rows: pd.DataFrame) -> pd.DataFrame:

@@ -32,7 +32,8 @@ def describe_splits(prepared: Prepared) -> str:
         counts |= {name: len(set(clips[name].unique()) - {""}) for name in ("speaker", "sentence", "emotion")}
         counts["session"] = len(clips.loc[clips["session"] != "", ["speaker", "session"]].drop_duplicates())
         described = ", ".join(f"{count} {name}{'s' * (count > 1)}" for name, count in counts.items() if count)
-        lines.append(f"  {split:<5}  {described}, {clips['duration'].sum() / 60:.1f} min")
+        minutes = clips["duration"].sum() / 60
+        lines.append(f"  {split:<5}  " + (f"{described}, {minutes:.1f} min" if len(clips) else "no clips"))
     return "\n".join(lines)
 
 

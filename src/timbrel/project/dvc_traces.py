@@ -1,7 +1,6 @@
 """A person's traces in DVC's cache and default remote. Only files that hold something of theirs count."""
 
 import json
-import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
@@ -10,6 +9,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
+from timbrel.project.git import git_output
 from timbrel.project.layout import Project
 from timbrel.project.traces import delete_files, files_holding
 from timbrel.support.errors import ServiceError
@@ -80,14 +80,9 @@ def _files(
 
 def _locked_stages(root: Path) -> list[Any]:
     """From `dvc.lock` as it is, and in every commit of every branch and experiment."""
-
-    def git(*arguments: str) -> bytes:
-        return subprocess.run(["git", *arguments], cwd=root, capture_output=True).stdout
-
-    commits = git("log", "--all", "--full-history", "--format=%H", "--", "dvc.lock").decode().split()
-    locks = {git("show", f"{commit}:./dvc.lock") for commit in commits} | set(
-        map(Path.read_bytes, root.glob("dvc.lock"))
-    )
+    commits = git_output(root, "log", "--all", "--full-history", "--format=%H", "--", "dvc.lock").decode()
+    locks = {git_output(root, "show", f"{commit}:./dvc.lock") for commit in commits.split()}
+    locks |= set(map(Path.read_bytes, root.glob("dvc.lock")))
     return [stage for lock in locks for stage in _parsed(lock).get("stages", {}).values()]
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, Self, get_args
 
 from pydantic import BaseModel, Field, ValidationError, create_model, model_validator
-from ruamel.yaml import YAML, YAMLError
 
 from timbrel.features.own_code import allow_code
 from timbrel.support.device import Choice, choose
 from timbrel.support.errors import SettingsError
 from timbrel.support.settings import Settings, not_a_setting, reason_for
+from timbrel.support.yaml_files import read_yaml
 from timbrel.tasks.catalogue import TASKS
 from timbrel.tasks.contract import Task
 from timbrel.tasks.settings import Name, Range
@@ -53,10 +53,7 @@ def _schema(tasks: tuple[Task[Any, Any], ...]) -> type[Params]:
 
 def read_params(path: Path) -> Params:
     try:
-        # ruamel reads YAML 1.2, as DVC does.
-        params = schema().model_validate(YAML(typ="safe", pure=True).load(path) or {})
-    except YAMLError as error:
-        raise SettingsError(f"{path.name} is not valid YAML: {error}") from None
+        params = schema().model_validate(read_yaml(path) or {})
     except ValidationError as error:
         raise SettingsError(f"{path.name}: " + "\n".join(map(_explain, error.errors()))) from None
     allow_code((name for _, task in params.tasks if task for name in task.front_ends()), path.parent)
@@ -81,6 +78,17 @@ def _explain(error: Any) -> str:
         return f"{path} {not_a_setting(key, list(section.model_fields))}"
     if error["type"] == "missing":
         return f"{path} is missing."
+    if error["type"] in ("model_type", "dict_type"):
+        found = "empty" if error["input"] is None else repr(error["input"])
+        return (
+            f"{path} is {found}: it should be a section of `key: value` lines, with a space after each "
+            "colon. Write {} for a section with no settings."
+        )
+    if error["type"] == "string_pattern_mismatch":
+        return (
+            f"{path} is {error['input']!r}: a name starts with a letter or a digit, and holds only "
+            "A to Z, a to z, digits, dots, hyphens and underscores."
+        )
     if isinstance(error["input"], dict):
         return f"{path}: {reason_for(error)}"
     return f"{path} is {error['input']!r}: {reason_for(error)}"

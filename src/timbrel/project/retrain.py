@@ -16,14 +16,16 @@ from timbrel.project.template import require_current
 from timbrel.support.errors import TimbrelError
 from timbrel.support.progress import note
 from timbrel.support.services import shared_uri
+from timbrel.support.yaml_files import read_yaml
 
+DVC = (sys.executable, "-m", "dvc")
 RECORDED = ["dvc.lock", "splits", "reports"]
 
 
 def retrain(project: Project, commit: bool) -> str:
     """Returns the summary, as Markdown."""
     require_current(project.root)
-    has_remote = bool(_run(project.root, "dvc", "config", "core.remote", check=False).stdout.strip())
+    has_remote = bool(_run(project.root, *DVC, "config", "core.remote", check=False).stdout.strip())
     absent = [
         name for name, there in (("DVC remote", has_remote), ("tracking server", shared_uri())) if not there
     ]
@@ -37,7 +39,7 @@ def retrain(project: Project, commit: bool) -> str:
     if pins := _pins(project):
         _dvc(project.root, "pull", *pins)
     # Earlier results only save time, and a first run has none.
-    _run(project.root, "dvc", "pull", "--allow-missing", "dvc.yaml", check=False)
+    _run(project.root, *DVC, "pull", "--allow-missing", "dvc.yaml", check=False)
     _dvc(project.root, "repro")
     if project.may_promote:
         _dvc(project.root, "push", "dvc.yaml")
@@ -60,8 +62,7 @@ def _pins(project: Project) -> list[str]:
 
 def _on_the_demo(project: Project) -> str:
     """In a scratch project, so that nothing of this one changes."""
-    yaml = YAML(typ="safe", pure=True)
-    params = yaml.load(project.root / "params.yaml")
+    params = read_yaml(project.root / "params.yaml")
     for task in project.tasks:
         model = project.task(task).model.without_folders().model_dump(mode="json", exclude_defaults=True)
         params["tasks"][task].update(
@@ -72,7 +73,7 @@ def _on_the_demo(project: Project) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         create_project(folder)
-        yaml.dump(params, folder / "params.yaml")
+        YAML(typ="safe", pure=True).dump(params, folder / "params.yaml")
         for variable in ("MLFLOW_TRACKING_URI", "OPTUNA_STORAGE"):
             os.environ.pop(variable, None)
         _dvc(folder, "repro")
@@ -90,7 +91,7 @@ def _record(root: Path) -> None:
 
 
 def _dvc(root: Path, *arguments: str) -> None:
-    if subprocess.run([sys.executable, "-m", "dvc", *arguments], cwd=root).returncode:
+    if subprocess.run([*DVC, *arguments], cwd=root).returncode:
         hint = (
             "" if arguments[0] == "repro" else " Check that the DVC remote is up and its credentials are set."
         )

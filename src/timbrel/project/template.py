@@ -6,6 +6,7 @@ from pathlib import Path
 from ruamel.yaml import YAML, YAMLError
 
 from timbrel.support.errors import SettingsError
+from timbrel.support.yaml_files import read_yaml
 
 TEMPLATE = Path(__file__).with_name("template_files")
 DEFAULT_NAME = "timbrel"
@@ -42,6 +43,7 @@ def require_current(root: Path) -> None:
         pipeline_version(path.read_bytes()) for path in (root / "dvc.yaml", TEMPLATE / "dvc.yaml.in")
     )
     if found < needed:
+        read_yaml(root / "dvc.yaml")  # a malformed file has no version either, and gets its own message
         waiting = (root / "dvc.yaml.new").exists()
         remedy = (
             "Replace it by dvc.yaml.new, which `timbrel upgrade` wrote"

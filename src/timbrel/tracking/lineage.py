@@ -1,7 +1,6 @@
 """Where a run came from: its tags, and the files from which it can be rebuilt."""
 
 import shutil
-import subprocess
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
@@ -10,6 +9,7 @@ from timbrel.corpus.manifest import data_hash
 from timbrel.corpus.splits.assignments import copy_assignments
 from timbrel.corpus.splits.history import AUDIO
 from timbrel.project.datasets import read_info
+from timbrel.project.git import git_output
 from timbrel.project.layout import Project
 from timbrel.support.records import COMMIT, DIRTY
 
@@ -23,8 +23,8 @@ WRITTEN_BY_A_RUN = (":!dvc.lock", ":!reports", ":!splits")
 def lineage_tags(project: Project, task: str, clips_hash: str, synthetic: bool) -> dict[str, str]:
     changed = uncommitted(project)
     source = {DIRTY: str(bool(changed)).lower()} | ({UNCOMMITTED: ", ".join(changed)} if changed else {})
-    if head := _git(project, "rev-parse", "HEAD"):
-        source[COMMIT] = head[0].strip()
+    if head := git_output(project.root, "rev-parse", "HEAD"):
+        source[COMMIT] = head.decode().strip()
     corpus = project.corpus_name(task) + (" (synthetic)" if synthetic else "")
     return source | {"corpus": corpus, "data_hash": clips_hash, "synthetic": str(synthetic).lower()}
 
@@ -36,11 +36,12 @@ def stage_tags(project: Project, task: str, clips: pd.DataFrame) -> dict[str, st
 
 def uncommitted(project: Project) -> list[str]:
     """The files that differ from the last commit, and new ones of the kinds that a run reads."""
-    edited = _git(project, "diff", "-z", "--name-only", "--relative", "HEAD", "--", ".", *WRITTEN_BY_A_RUN)
-    inputs = ["params.yaml", "enrolments", *(f"*{suffix}" for suffix in KEPT_IF_UNCOMMITTED)]
-    return sorted(
-        {*edited, *_git(project, "ls-files", "-z", "--others", "--exclude-standard", "--", *inputs)}
+    edited = git_output(
+        project.root, "diff", "-z", "--name-only", "--relative", "HEAD", "--", ".", *WRITTEN_BY_A_RUN
     )
+    inputs = ["params.yaml", "enrolments", *(f"*{suffix}" for suffix in KEPT_IF_UNCOMMITTED)]
+    new = git_output(project.root, "ls-files", "-z", "--others", "--exclude-standard", "--", *inputs)
+    return sorted(set((edited + new).decode(errors="replace").split("\0")) - {""})
 
 
 def write_sources(project: Project, task: str, folder: Path) -> None:
@@ -54,9 +55,3 @@ def write_sources(project: Project, task: str, folder: Path) -> None:
         # The rows of the audio decide every split, and they name nobody.
         kept = folder / corpus.split_file.relative_to(project.root)
         copy_assignments(corpus.split_file, kept, lambda group: group.startswith(AUDIO))
-
-
-def _git(project: Project, *arguments: str) -> list[str]:
-    """What git prints between NULs; nothing if it fails, as before the first commit."""
-    done = subprocess.run(["git", *arguments], cwd=project.root, capture_output=True)
-    return [] if done.returncode else list(filter(None, done.stdout.decode(errors="replace").split("\0")))

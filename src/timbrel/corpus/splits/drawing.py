@@ -17,6 +17,8 @@ from timbrel.corpus.settings import DataSettings
 from timbrel.support.files import hash_bytes
 
 RANK = {split: rank for rank, split in enumerate(SPLITS)}
+"""A split is later than another if its rank is higher: train, then dev, then test."""
+SPLIT_OF_RANK = dict(enumerate(SPLITS))
 NO_RANK = -1
 
 
@@ -123,6 +125,11 @@ class Drawing:
         is_new = ~groups.isin(list(self.recorded))
         recorded_first = pd.DataFrame({"new": is_new, "group": groups}).sort_values(["new", "group"])
         return groups.mask(is_new, recorded_first["group"].groupby(audio).transform("first"))
+
+
+def is_held_out(splits: pd.Series) -> pd.Series:
+    """Which clips are in the test set, or in dev if there is no test set."""
+    return splits.eq("test" if splits.eq("test").any() else "dev")
 
 
 def label_groups(clips: pd.DataFrame, column: str) -> pd.Series:

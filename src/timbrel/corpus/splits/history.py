@@ -18,7 +18,7 @@ import pandas as pd
 
 from timbrel.corpus.columns import SPLITS
 from timbrel.corpus.manifest import Checked, Finding, some
-from timbrel.corpus.splits.drawing import RANK, Drawing, label_groups, usual_splits
+from timbrel.corpus.splits.drawing import RANK, SPLIT_OF_RANK, Drawing, label_groups, usual_splits
 from timbrel.corpus.splits.sessions import session_groups
 from timbrel.support.files import SHORT_HASH
 
@@ -95,7 +95,7 @@ class History:
             named |= {group: settled[group] for group in groups.unique()}
             # The corpus's own split may have overruled the group's, and a clip may be cut from it for dev.
             ranks = pd.concat([groups.map(settled), clips["split"][groups.index]]).map(RANK)
-            splits = ranks.groupby(level=0).min().map(dict(enumerate(SPLITS)))
+            splits = ranks.groupby(level=0).min().map(SPLIT_OF_RANK)
             of_audio.append((f"{AUDIO}{kind}:" + audio, splits.reindex(audio.index)))
         rows = [
             *sorted((named | drawing.added).items()),
@@ -143,7 +143,7 @@ def _matched(clips: pd.DataFrame, audio_rows: pd.DataFrame) -> pd.DataFrame:
 
 def _latest(matched: pd.DataFrame, clips: pd.Index) -> pd.Series:
     ranks = matched.groupby("clip")["rank"].max()
-    return ranks.map(dict(enumerate(SPLITS))).reindex(clips).fillna("").astype(str)
+    return ranks.map(SPLIT_OF_RANK).reindex(clips).fillna("").astype(str)
 
 
 def _recut(clips: pd.DataFrame, audio_rows: pd.DataFrame) -> pd.Series:

@@ -9,6 +9,7 @@ from timbrel.corpus.names import comparable
 from timbrel.corpus.recipes.recipe import Recipe
 from timbrel.corpus.requirements import Requirements
 from timbrel.corpus.settings import DataSettings
+from timbrel.corpus.splits.drawing import is_held_out
 from timbrel.corpus.splits.policies import POLICIES
 
 
@@ -43,7 +44,7 @@ def given_split(
     if known and settings.split == "auto" and (fixed := policy.fixed_test(known)):
         return clips.assign(given=unsettled.mask(clips[policy.column].isin(fixed), "test")), []
     # Judge whether a split holds out speakers or sentences from its test set, or from dev if it has none.
-    held_out = clips[clips["split"] == ("test" if clips["split"].eq("test").any() else "dev")]
+    held_out = clips[is_held_out(clips["split"])]
     train = clips[clips["split"].isin(["train", ""])]
     speakers, sentences = (_share_seen(held_out[column], train[column]) for column in ("speaker", "sentence"))
     if objection := policy.objection(speakers, sentences):

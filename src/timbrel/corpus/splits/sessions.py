@@ -5,7 +5,7 @@ import pandas as pd
 from timbrel.corpus.labels import map_distinct
 from timbrel.corpus.manifest import Checked, Finding, some
 from timbrel.corpus.names import comparable
-from timbrel.corpus.splits.drawing import Drawing, label_groups
+from timbrel.corpus.splits.drawing import Drawing, is_held_out, label_groups
 
 DEV_SPEAKER_SHARE = 0.25
 """Dev sessions of fewer of the tested speakers than this are too few to choose a model on."""
@@ -23,7 +23,7 @@ def own_split_keeps_sessions(clips: pd.DataFrame) -> bool:
     if clips["session"].ne("").mean() <= 0.5 or not _session_counts(clips).gt(1).any():
         return False
     given = clips[clips["given"] != ""]
-    return _spread(given, given["given"].eq("test" if given["given"].eq("test").any() else "dev")).empty
+    return _spread(given, is_held_out(given["given"])).empty
 
 
 def can_hold_out_sessions(clips: pd.DataFrame, drawing: Drawing) -> bool:
