@@ -7,10 +7,10 @@ device: auto # or cpu, or cuda
 tasks:
   attributes:
     corpus: demo
-    features: [acoustic, is13] # the search chooses; drop is13 for speed or for commercial use
+    features: [acoustic, is13] # the search picks one; remove is13 for speed or for commercial use
     data:
       max_unusable: 0.02
-    model: # the first trial; the search varies what `space` names
+    model: # the values of the first trial; the search varies those that `search.space` lists
       depth: 2
       width: 256
       activation: elu

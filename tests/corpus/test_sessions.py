@@ -33,7 +33,7 @@ def test_whole_sessions_of_each_speaker_are_held_out(folder):
     prepared = folder.prepare("speaker", sittings(folder, a=5, b=3, c=2, d=1))
     assert splits_per_session(prepared.clips) == {1}
     assert members(prepared, "speaker") == {"train": set("abcd"), "dev": set("ab"), "test": set("abc")}
-    assert "only train: d." in messages(prepared, "one session")
+    assert "only for training: d." in messages(prepared, "one session")
     assert "same sitting" not in kinds(prepared, "note")
     assert "\n1,speaker,session:a/0," in folder.split_file.read_text()
 
@@ -62,7 +62,7 @@ def test_adding_sessions_and_clips_moves_none(folder, seed):
 def test_a_split_drawn_without_sessions_stays(folder, sentences):
     rows = sittings(folder, a=3, b=3)
     before = folder.prepare("speaker", without_sessions(rows), columns=sentences)
-    assert "same sitting, room and microphone" in messages(before, "same sitting")
+    assert "same session, room and microphone" in messages(before, "same sitting")
     after = folder.prepare("speaker", rows, columns=sentences)
     assert splits(after) == splits(before)
     assert "delete this corpus's file under splits/" in messages(after, "same sitting")

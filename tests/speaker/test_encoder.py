@@ -107,7 +107,7 @@ def test_the_pipeline_trains_with_it_and_says_what_users_get(project):
     version = project.registry.resolve("speaker")
     assert "named correctly" in version.tags["gate.reason"]
     assert "speaker encoder encoder.onnx" in (project.registry.folder(version) / "MODEL_CARD.md").read_text()
-    assert "same sitting" in (project.root / "reports/index.html").read_text().partition("The gate")[0]
+    assert "same session" in (project.root / "reports/index.html").read_text().partition("The gate")[0]
 
 
 def test_a_timeline_cuts_where_the_voice_changes_with_no_pause_and_tells_strangers_apart(

@@ -40,7 +40,11 @@ def cache(context: typer.Context) -> None:
 
 
 @app.command()
-def prune(days: Annotated[float, typer.Option(min=0, help="0 removes everything.")] = 30) -> None:
+def prune(
+    days: Annotated[
+        float, typer.Option(min=0, help="Keep what was used within this many days. 0 removes everything.")
+    ] = 30,
+) -> None:
     """Remove features that have not been used lately. They are extracted again when needed."""
     count, size = _open().prune(days)
     print(f"Removed {count} entries, {size / 1e6:.1f} MB.")

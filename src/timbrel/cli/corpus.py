@@ -20,7 +20,9 @@ def check(
     corpus: Annotated[Path, typer.Argument(help="A corpus folder, or the table in one.")],
     task: Annotated[str | None, typer.Option(help="Check for this task alone.")] = None,
     column: Columns = None,
-    everything: Annotated[bool, typer.Option("--all", help="List every clip of a long list.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="List every finding, however many there are.")
+    ] = False,
 ) -> None:
     """List every problem in a corpus, without training. Exits with 1 if it cannot be used."""
     from timbrel.corpus.checks import NO_LABELS
@@ -61,7 +63,9 @@ def check(
 
 def fetch(
     name: Annotated[str, typer.Argument(help="emodb, emotale, cremad or ravdess.")],
-    mirror: Annotated[str, typer.Option(metavar="URL", help="Another server with the published files.")] = "",
+    mirror: Annotated[
+        str, typer.Option(metavar="URL", help="Download the same files from this server.")
+    ] = "",
 ) -> None:
     """Download a public corpus into corpora/NAME (EmoDB into data/) and put it under DVC."""
     from timbrel.corpus import fetch as fetching
@@ -82,7 +86,7 @@ def fetch(
 def _prepare(
     root: Path, task: str, changes: dict[str, str], project: "Project | None", scratch: Path
 ) -> "Prepared":
-    """As the pipeline would, but on a copy of the file of splits."""
+    """Prepare the corpus as the pipeline would, but on a copy of its split file."""
     from timbrel.corpus.prepare import prepare
     from timbrel.corpus.settings import DataSettings
     from timbrel.project.datasets import prepare_one

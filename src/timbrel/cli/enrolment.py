@@ -1,5 +1,6 @@
 """Commands that add and remove speakers."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def enroll(name: str, paths: Annotated[list[Path], typer.Argument(metavar="PATH...")]) -> None:
-    """Add a speaker from a few recordings, as a new champion."""
+    """Enrol a speaker from a few recordings, and register the result as the new champion."""
     from timbrel.cli.models import open_registry
     from timbrel.pipeline.publish import refresh_report
     from timbrel.registry.promotion import amend
@@ -32,7 +33,12 @@ def enroll(name: str, paths: Annotated[list[Path], typer.Argument(metavar="PATH.
 def forget(
     name: str,
     erase: Annotated[
-        bool, typer.Option("--erase", help="Also delete their traces. It lists them and asks first.")
+        bool,
+        typer.Option(
+            "--erase",
+            help="Also delete the stored models, features and records that hold their data. "
+            "They are listed first, for you to confirm.",
+        ),
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Erase without asking.")] = False,
 ) -> None:
@@ -70,14 +76,12 @@ def forget(
     for trace in traces:
         trace.erase()
     champion = registry.champion(registry.full_name(SPEAKER.name)) if SPEAKER.name in project.tasks else None
-    lines = [
-        f"Forgot {name}. "
-        + f"{champion} is the champion. " * bool(champion)
-        + "Commit enrolments/ and splits/."
-    ]
+    serving = f"{champion} is the champion. " if champion else ""
+    lines = [f"Forgot {name}. {serving}Commit enrolments/ and splits/."]
     lines += [f"{version} is no longer a champion. Run `dvc repro` for a new one." for version in withdrawn]
     lines += [
-        f"{other} may be someone else, and is not forgotten until you name them so."
+        f"{other} may be someone else, and is not forgotten. If it is the same person, "
+        f"run `timbrel forget {shlex.quote(other)}`."
         for other in forgotten.namesakes
     ]
     if erase:
@@ -88,12 +92,11 @@ def forget(
     else:
         older = ", ".join(f"v{holder.number}" for holder in holders) or "none"
         lines += [
-            f"Older versions that still hold the voiceprint: {older}. So do their exports.",
+            f"Older versions that still hold the voiceprint: {older}. Any exports of them hold it too.",
             "Add --erase to delete those versions, and their traces in the runs, the caches and DVC.",
         ]
-    lines += ["What else their speech taught the models stays until `dvc repro`."] * bool(
-        forgotten.person.speakers
-    )
+    if forgotten.person.speakers:
+        lines.append("Whatever else the models learnt from their speech stays until you run `dvc repro`.")
     print(*lines, sep="\n")
     refresh_report(registry)
 
@@ -104,7 +107,8 @@ def _traces(registry: "Registry", holders: list["Version"], person: "Person") ->
     from timbrel.registry.erasure import registry_traces
 
     project = registry.project
-    # The registry comes last, since it is what knows their former names if the erasure has to be run again.
+    # The registry is erased last. It holds the person's former names, which a second attempt needs if this
+    # one is interrupted.
     return [
         *dvc_traces(project, person),
         *output_traces(project, person),

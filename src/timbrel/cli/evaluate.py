@@ -25,9 +25,9 @@ Repeated = list[str] | None
 def evaluate(
     corpus: Annotated[Path, typer.Argument(help="A labelled corpus folder, or the table in one.")],
     model: Models = None,
-    task: Annotated[str | None, typer.Option(help="Only this task's models.")] = None,
+    task: Annotated[str | None, typer.Option(help="Score only this task's models.")] = None,
     by: Annotated[
-        Repeated, typer.Option(metavar="COLUMN", help="Also score each of its values apart.")
+        Repeated, typer.Option(metavar="COLUMN", help="Also give a score for each value of this column.")
     ] = None,
     where: Annotated[Repeated, typer.Option(metavar="COLUMN=VALUE", help="Score only these clips.")] = None,
     scale: Annotated[
@@ -35,15 +35,19 @@ def evaluate(
         typer.Option(metavar="LOW HIGH", help="The ends of the corpus's rating scale."),
     ] = None,
     merge: Annotated[
-        Repeated, typer.Option(metavar="THEIRS=OURS", help="Count one emotion as another.")
+        Repeated, typer.Option(metavar="FROM=TO", help="Count the corpus's emotion FROM as TO.")
     ] = None,
     column: Columns = None,
     output: Annotated[
         list[Path] | None,
-        typer.Option(dir_okay=False, help="A .csv, .json, .md or .tex file. Repeat for several."),
+        typer.Option(dir_okay=False, help="Write a .csv, .json, .md or .tex file. Repeat for several."),
     ] = None,
 ) -> None:
-    """Score the champions, or each --model, on any labelled corpus. What a model has heard is left out."""
+    """Score the champions, or each --model, on any labelled corpus.
+
+    A model's training clips are left out of its score, and so are its training speakers unless it identifies
+    speakers.
+    """
     root, changes = corpus_and_changes(corpus, column)
     for path in output or []:
         if path.suffix.lower() not in SUFFIXES:
@@ -77,7 +81,7 @@ def evaluate(
             print(*(printable(f"{label}: {note}") + "\n" for note in notes), sep="", end="")
         if scored.scores.empty:
             raise TimbrelError("No model could be scored on this corpus, for the reasons above.")
-        print("`low` and `high` bound a 95% interval, from resampling speakers.")
+        print("`low` and `high` are the ends of a 95% confidence interval, from resampling speakers.")
         for path in [*(output or []), Path(scratch, "run", "scores.json")]:
             _write(scored, path)
         if project:
@@ -108,7 +112,7 @@ def _models(named: list[str], task: str | None) -> dict[str, "Bundle[Any]"]:
 
 
 def _read(root: Path, changes: dict[str, Any], project: "Project | None", cache: Path) -> "Prepared":
-    """With the project's own settings for it, if the project trains on it."""
+    """Read the whole corpus, with the project's settings for it if the project trains on it."""
     from timbrel.corpus.manifest import has_errors
     from timbrel.corpus.prepare import read_whole
     from timbrel.corpus.settings import DataSettings

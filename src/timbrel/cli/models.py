@@ -57,13 +57,13 @@ def export(
     ],
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
     output_format: Annotated[
-        Literal["python", "onnx"], typer.Option("--format", help="onnx is one file for ONNX Runtime.")
+        Literal["python", "onnx"], typer.Option("--format", help="onnx writes one file for ONNX Runtime.")
     ] = "python",
     encoder: Annotated[
-        bool, typer.Option(help="Carry any pretrained encoder, so that it works offline.")
+        bool, typer.Option(help="Include any pretrained encoder, so that the export works offline.")
     ] = True,
 ) -> None:
-    """Write models to a new folder, which predicts without this project or its store."""
+    """Export models to a new folder, from which they predict without this project or its registry."""
     import shlex
 
     from timbrel.registry.card import CARD

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from timbrel.project.layout import Project
 
 Columns = Annotated[
-    list[str] | None, typer.Option(metavar="NAME=HEADER", help="Map a column, as `data.columns` does.")
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=HEADER", help="Read the column NAME from this header, as `data.columns` does."
+    ),
 ]
 
 
@@ -46,6 +49,7 @@ def with_changes(settings: "DataSettings", changes: dict[str, Any]) -> "DataSett
 
 
 def surrounding_project() -> "Project | None":
+    """The project that holds the working directory, if there is one and its parameters can be read."""
     from timbrel.project.layout import Project
     from timbrel.support.progress import note
 
@@ -55,5 +59,5 @@ def surrounding_project() -> "Project | None":
         return project if project.tasks else None
     except SettingsError as error:
         if project:
-            note(f"Going on with the default settings, because of {error}")
+            note(f"{error}\nThis command goes on with the default settings instead of the project's.")
         return None

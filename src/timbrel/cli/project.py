@@ -51,7 +51,7 @@ def retrain(
         bool, typer.Option("--commit", help="Commit and push dvc.lock, splits and metrics.")
     ] = False,
 ) -> None:
-    """What CI runs: pull the configured corpora, reproduce, and push the results."""
+    """Pull the configured corpora, run the pipeline and push the results, as the CI workflow does."""
     from timbrel.project.layout import Project
     from timbrel.project.retrain import retrain
 
@@ -81,7 +81,7 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = UI_PORT) -> None:
     os.chdir(project.home)
     print("MLflow is starting; Ctrl-C stops it. The runs will be at:")
     for task in project.tasks:
-        # Without the last part, the UI opens on its view of traces, which shows no runs.
+        # Without `workflowType`, the UI opens on its view of traces, which shows no runs.
         page = (
             f"experiments/{store.experiment_id(project.experiment(task))}/runs?workflowType=machine_learning"
         )

@@ -11,8 +11,15 @@ def attributes(
         Literal["reduced", "full"],
         typer.Option(help="A laptop finishes the reduced grid; the full one is for a GPU."),
     ] = "reduced",
-    seeds: Annotated[int | None, typer.Option(min=1, max=64, help="Instead of the grid's 1 or 4.")] = None,
-    epochs: Annotated[int | None, typer.Option(min=1, help="Instead of the paper's 200.")] = None,
+    seeds: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=64, help="Seeds per setting. By default the reduced grid has 1 and the full one 4."
+        ),
+    ] = None,
+    epochs: Annotated[
+        int | None, typer.Option(min=1, help="Epochs per network. The default is the paper's 200.")
+    ] = None,
     estimate: Annotated[bool, typer.Option("--estimate", help="Only say how long it would take.")] = False,
 ) -> None:
     """Run the five experiments of the dense-network paper on this project's corpus. It resumes if stopped."""

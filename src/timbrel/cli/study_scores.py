@@ -6,20 +6,22 @@ import typer
 
 TaskName = Annotated[str, typer.Option("--task", help="emotion or attributes.")]
 Features = Annotated[
-    list[str] | None, typer.Option(help="A front end instead of the task's. Repeat for several.")
+    list[str] | None, typer.Option(help="Use this front end instead of the task's. Repeat for several.")
 ]
-Trials = Annotated[int | None, typer.Option(min=0, help="Instead of the task's `search.trials`.")]
+Trials = Annotated[
+    int | None, typer.Option(min=0, help="Search trials, instead of the task's `search.trials`.")
+]
 
 
 def folds(
     task: TaskName,
     count: Annotated[
-        int, typer.Option("--folds", min=2, help="Speakers are dealt out in the order of their names.")
+        int, typer.Option("--folds", min=2, help="The number of folds. Speakers go to them in turn, by name.")
     ] = 6,
     fold: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="SPEAKER,SPEAKER...", help="The speakers of one fold instead. Repeat for each fold."
+            metavar="SPEAKER,SPEAKER...", help="Name one fold's speakers yourself. Repeat for each fold."
         ),
     ] = None,
     features: Features = None,
@@ -39,7 +41,10 @@ def folds(
 
 
 def corpora(task: TaskName = "emotion", features: Features = None, trials: Trials = None) -> None:
-    """Train on each of a task's corpora, and on all but each, and test on every one."""
+    """Test across a task's corpora.
+
+    It trains on each corpus alone and on all the corpora except each one, and tests on every corpus.
+    """
     from timbrel.project.layout import Project
 
     project = Project.find()

@@ -15,7 +15,9 @@ def speaker(
             exists=True, help="Recordings to mix into the test clips, instead of the corpus's babble."
         ),
     ] = None,
-    system: Annotated[list[str] | None, typer.Option(help="Only this system. It may be repeated.")] = None,
+    system: Annotated[
+        list[str] | None, typer.Option(help="Run only this system. Repeat for several.")
+    ] = None,
 ) -> None:
     """Compare the GMM-DNN paper's systems, a GMM-UBM and Timbrel's own on this project's corpus."""
     from timbrel.project.layout import Project

@@ -36,7 +36,10 @@ def check_audio(rows: pd.DataFrame, root: Path, cache: Path, settings: DataSetti
 
 
 def check_labels(rows: pd.DataFrame, needs: Requirements, corpus: Corpus, alone: bool) -> Checked:
-    """The rows with usable audio and a task's labels. A corpus that is not `alone` may only teach."""
+    """The rows with usable audio and the task's labels.
+
+    A corpus that is not `alone` is accepted even if it has only the task's auxiliary label.
+    """
     findings = []
     for attribute in RATINGS:
         ratings, found = parse_numbers(rows, attribute)
@@ -78,7 +81,7 @@ def too_many_unusable(findings: list[Finding], listed: int, settings: DataSettin
         return []
     message = (
         f"{unusable} of {listed} clips ({unusable / listed:.1%}) are unusable, and `data.max_unusable` "
-        f"allows {settings.max_unusable:.1%}. Mend or remove them, or raise it."
+        f"allows {settings.max_unusable:.1%}. Repair or remove them, or raise that setting."
     )
     return [Finding("error", "too many unusable", message)]
 
@@ -88,7 +91,7 @@ def too_small(clips: pd.DataFrame, needs: Requirements) -> list[Finding]:
     speakers = sorted(set(clips["speaker"].unique()) - {""})
     empty = " or ".join(split for split in SPLITS if not clips["split"].eq(split).any())
     policy = POLICIES[needs.holds_out]
-    # Clips that name no speaker can fill the splits of an open set.
+    # Where speakers are held out, clips that name no speaker can still fill the splits.
     if len(speakers) < policy.fewest_speakers and (policy.closed_set or (empty and speakers)):
         message = (
             f"The {needs.task} task needs at least {policy.fewest_speakers} speakers, and the corpus has "

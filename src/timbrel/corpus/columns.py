@@ -8,11 +8,11 @@ from typing import Literal
 class Column:
     name: str
     kind: Literal["file", "time", "channel", "label", "rating", "split"]
-    """A label is text and is empty where unknown. A time or a rating is a number, and NaN there."""
+    """An unknown label is empty text. An unknown time or rating is NaN."""
     aliases: str
     """Its other usual headers, in lower case without punctuation: `speakerid` stands for `Speaker_ID`."""
     fallbacks: str = ""
-    """Headers that stand for it only in a table that has none of the usual ones."""
+    """Ambiguous headers, which count only in a table that has neither the name nor an alias."""
 
 
 TABLE = (
@@ -67,16 +67,16 @@ TABLE = (
 TABLE_COLUMNS = tuple(column.name for column in TABLE)
 RATINGS = tuple(column.name for column in TABLE if column.kind == "rating")
 LABELS = ("speaker", "emotion", "sentence", *RATINGS)
-"""What copies of the same audio must agree on."""
+"""The labels on which copies of the same audio must agree."""
 CLIP_COLUMNS = tuple(name for name in TABLE_COLUMNS if name not in ("duration", "rater"))
-"""A table's `duration` becomes an `end`, and its raters' rows become one."""
+"""The table's columns that reach the manifest. `duration` becomes an `end`, and raters' rows are merged."""
 COLUMNS = ("id", *CLIP_COLUMNS, "content", "sound", "duration", "peak", "rms")
-"""A manifest has these, as `manifest.py` describes them."""
+"""The manifest's columns, which `manifest.py` describes."""
 
 OTHER = "other:"
-"""In a manifest, before the header of a column that Timbrel only carries along, such as `other:language`."""
+"""The manifest's prefix for a column that is not one of Timbrel's, as in `other:language`."""
 CORPUS = "corpus"
-"""Where a task has several corpora, the name of each clip's."""
+"""The column that names each clip's corpus, where a task has several corpora."""
 
 SPLITS = ("train", "dev", "test")
 UNKNOWN_SPEAKER = "unknown"

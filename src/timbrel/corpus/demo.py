@@ -77,7 +77,11 @@ def _voice(seed: int, speaker: int) -> Voice:
 def _speak(
     voice: Voice, vowels: np.ndarray, affect: np.ndarray, seconds: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """Arousal sets loudness, pitch and pace; valence, melody and breath; dominance, attack and brightness."""
+    """Synthesise one clip.
+
+    Arousal sets its loudness, pitch and pace, valence its melody and breathiness, and dominance its attack
+    and brightness.
+    """
     arousal, valence, dominance = affect
     length = int(seconds * (1 - 0.12 * arousal) * SAMPLE_RATE / SYLLABLES)
     time = np.linspace(-1, 1, length * SYLLABLES)

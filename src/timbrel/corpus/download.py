@@ -22,22 +22,23 @@ from timbrel.support.progress import note, track
 RETRIES = 3
 TIMEOUT_SECONDS = 60
 MAX_BYTES = 2**32  # downloaded or unpacked; the largest corpus is a seventh of this
-USUAL_WAIT_SECONDS = 60
-"""For a server that names no time. GitLab is one, and it counts requests by the minute."""
-MOST_WAIT_SECONDS = 900
+DEFAULT_WAIT_SECONDS = 60
+"""The wait for a rate limit with no Retry-After header. GitLab sends none, and counts requests per minute."""
+MAX_WAIT_SECONDS = 900
 
 
 def download(url: str, path: Path, md5: str = "", stopped: Event | None = None) -> None:
-    """Unless `path` is there already. Pooch tries again when a transfer fails or has another hash."""
+    """Download `url`, unless `path` exists. Pooch retries a transfer that fails or has the wrong hash."""
     registry = {path.name: f"md5:{md5}" if md5 else None}
     store = pooch.create(path.parent, "", registry=registry, urls={path.name: url}, retry_if_failed=RETRIES)
     pooch.get_logger().setLevel(logging.ERROR)
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with closing(_Progress(path.name)) as bar:
-            headers = {"User-Agent": f"timbrel/{library_version('timbrel')}"}  # Zenodo refuses requests' own
+            # Zenodo refuses the default User-Agent of requests.
+            headers = {"User-Agent": f"timbrel/{library_version('timbrel')}"}
             transfer = pooch.HTTPDownloader(bar, 2**16, timeout=TIMEOUT_SECONDS, headers=headers)
-            store.fetch(path.name, downloader=partial(_patiently, transfer, stopped or Event()))
+            store.fetch(path.name, downloader=partial(_within_rate_limit, transfer, stopped or Event()))
     except requests.RequestException as error:
         raise CorpusError(
             f"{url} could not be downloaded ({error}). Run the command again, or use `--mirror`; "
@@ -49,7 +50,7 @@ def download(url: str, path: Path, md5: str = "", stopped: Event | None = None) 
         ) from error
 
 
-def _patiently(transfer: Callable[..., None], stopped: Event, url: str, *arguments: object) -> None:
+def _within_rate_limit(transfer: Callable[..., None], stopped: Event, url: str, *arguments: object) -> None:
     """Wait out a rate limit. Pooch's own retries are over within seconds, whatever the server asks for."""
     waited = 0.0
     while True:
@@ -59,17 +60,17 @@ def _patiently(transfer: Callable[..., None], stopped: Event, url: str, *argumen
             if (seconds := _seconds_to_wait(error.response)) is None:
                 raise
         host, waited = urlsplit(url).hostname, waited + seconds
-        if waited <= MOST_WAIT_SECONDS:
+        if waited <= MAX_WAIT_SECONDS:
             note(f"{host} limits the rate of downloads. Waiting {seconds:.0f} s.")
-        if waited > MOST_WAIT_SECONDS or stopped.wait(seconds):
+        if waited > MAX_WAIT_SECONDS or stopped.wait(seconds):
             raise CorpusError(
-                f"{host} limits the rate of downloads for over {MOST_WAIT_SECONDS // 60} minutes. Run the "
+                f"{host} limits the rate of downloads for over {MAX_WAIT_SECONDS // 60} minutes. Run the "
                 "command again later, or use `--mirror`; finished files are kept."
             )
 
 
 def _seconds_to_wait(response: Any) -> float | None:
-    """None unless the response is a rate limit."""
+    """How long a rate-limited response asks us to wait, or None for any other response."""
     asked = response.headers.get("Retry-After", "")
     if response.status_code != HTTPStatus.TOO_MANY_REQUESTS and not (
         response.status_code == HTTPStatus.SERVICE_UNAVAILABLE and asked
@@ -78,7 +79,7 @@ def _seconds_to_wait(response: Any) -> float | None:
     try:
         return max(Retry().parse_retry_after(asked), 1)
     except InvalidHeader:
-        return USUAL_WAIT_SECONDS
+        return DEFAULT_WAIT_SECONDS
 
 
 class _Progress:

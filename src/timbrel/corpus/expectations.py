@@ -45,7 +45,7 @@ def validate_corpus(prepared: Prepared, needs: Requirements, settings: DataSetti
         "audio": (table, _audio_suite(settings)),
         "splits": _splits_suite(clips, needs),
     }
-    return _validate(suites, "id", "Mend these clips, or run `dvc repro` to prepare the corpus again.")
+    return _validate(suites, "id", "Correct these clips, or run `dvc repro` to prepare the corpus again.")
 
 
 def validate_features(view: str, values: np.ndarray) -> list[Result]:
@@ -55,7 +55,7 @@ def validate_features(view: str, values: np.ndarray) -> list[Result]:
         gxe.ExpectColumnValuesToBeBetween(column="frames", min_value=1),
         gxe.ExpectColumnValuesToBeBetween(column="non_finite", max_value=0),
         gxe.ExpectColumnValuesToBeBetween(column="magnitude", max_value=MAX_FEATURE),
-        # A few of openSMILE's functionals are constant on any corpus; most being so means no signal.
+        # A few of openSMILE's functionals are constant on any corpus. If most are, there is no signal.
         gxe.ExpectColumnValuesToBeInSet(column="varies", value_set=[True], mostly=0.5),
     ]
     remedy = "Listen to the clips, and check the front end; then delete the feature cache and run again."
@@ -83,7 +83,7 @@ def _manifest_suite(needs: Requirements, scale: tuple[float, float] | None) -> l
 
 def _audio_suite(settings: DataSettings) -> list[Any]:
     return [
-        # Range checks pass NaN.
+        # Range checks pass NaN, so missing values are checked first.
         *(
             gxe.ExpectColumnValuesToNotBeNull(column=name)
             for name in ("content", "sound", "duration", "peak", "rms")
@@ -98,7 +98,7 @@ def _audio_suite(settings: DataSettings) -> list[Any]:
 
 
 def _splits_suite(clips: pd.DataFrame, needs: Requirements) -> tuple[pd.DataFrame, list[Any]]:
-    """On a table with one row per speaker, counted independently of the code that drew the splits."""
+    """The splits suite and its table of speakers, counted independently of the code that drew the splits."""
     named = clips[clips["speaker"] != ""]
     table = named.assign(train_clips=named["split"] == "train").groupby("speaker", as_index=False)
     table = table.agg(splits=("split", "nunique"), train_clips=("train_clips", "sum"))
@@ -110,7 +110,7 @@ def _splits_suite(clips: pd.DataFrame, needs: Requirements) -> tuple[pd.DataFram
 
 
 def _summarise(values: np.ndarray) -> pd.DataFrame:
-    """Read in blocks, since `values` may be a memory map larger than memory."""
+    """Statistics for each dimension. They are taken in blocks, since `values` may not fit in memory."""
     frames, dimensions = values.shape
     low, high = np.full(dimensions, np.inf), np.full(dimensions, -np.inf)
     non_finite = np.zeros(dimensions, int)

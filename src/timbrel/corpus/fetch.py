@@ -67,7 +67,7 @@ def digest(source: Source, folder: Path) -> str:
 
 
 def _own_files(source: Source, folder: Path) -> list[Path]:
-    """Without a user's files, or the part of one that a killed download left."""
+    """The corpus's files in `folder`, without a user's own files or those of an interrupted download."""
     return [path for path in _files(folder) if _destination(source, path.as_posix())]
 
 
@@ -100,7 +100,10 @@ def _unpack(source: Source, archive: Path, staged: Path) -> None:
 
 
 def _destination(source: Source, name: str) -> str:
-    """Built from what a pattern matched, never from the archive's own path, so nothing lands outside."""
+    """Where a published file goes, or empty if it is not kept.
+
+    The path is built from the pattern's match alone, so an archive cannot write outside the folder.
+    """
     for pattern, folder in source.members.items():
         if match := re.search(rf"(?<![^/]){pattern}\Z", name, re.ASCII):
             return f"{folder}/{match[0]}"
@@ -123,7 +126,7 @@ def _download_clips(source: Source, work: Path, staged: Path) -> None:
         try:
             list(track(pool.map(download_clip, names), "downloading", len(names)))
         finally:
-            stopped.set()  # so that Ctrl-C need not sit out a rate limit
+            stopped.set()  # so that Ctrl-C does not wait for a rate limit to end
 
 
 def _install(files: list[Path], staged: Path, target: Path) -> None:
@@ -146,7 +149,7 @@ def _pin(root: Path, folder: str) -> None:
     if pinned > (present := len(_files(root / folder))):
         raise CorpusError(
             f"{folder} is fetched but not added to DVC: {pin.name} pins {pinned} files, and {present} are "
-            f"here. Run `dvc pull {folder}` for the rest, or `dvc add {folder}` to let them go."
+            f"here. Run `dvc pull {folder}` for the rest, or `dvc add {folder}` to stop tracking them."
         )
     command = [sys.executable, "-m", "dvc", "add", folder]
     added = subprocess.run(command, cwd=root, capture_output=True, text=True)

@@ -33,7 +33,7 @@ def header_names(mapped: Mapping[Any, str]) -> dict[str, str]:
 
 
 def find_header(rows: Iterable[list[str]], names: Mapping[str, str]) -> tuple[int, int]:
-    """How many columns the likeliest header names, and its index. A header names the file column."""
+    """The number of known columns in the likeliest header row, and its index. A header must name `file`."""
     best = (0, 0)
     for index, row in enumerate(islice(rows, HEADER_WITHIN)):
         columns = {names[key] for key in map(header_key, row) if key in names}
@@ -47,7 +47,7 @@ def match_headers(table: str, header: list[str], rows: Rows, mapped: Mapping[Any
     names, keys = header_names(mapped), [header_key(cell) for cell in header]
     numeric = [index for index in range(len(header)) if _is_numeric(rows, index)]
     if "offset" not in names and "offset" in keys:
-        # An offset ends what an onset begins, and begins what lasts for a duration.
+        # `offset` is the end time beside `onset`, but the start time beside a duration.
         columns = {names.get(key) for key in keys}
         if "onset" in keys and "end" not in columns | set(mapped):
             names["offset"] = "end"
@@ -58,12 +58,13 @@ def match_headers(table: str, header: list[str], rows: Rows, mapped: Mapping[Any
         and not {"path", "sentence"} <= set(keys)
         and names.get("clientid") == "speaker"
     ):
-        del names["clientid"]  # outside Common Voice, a client need not be who speaks
+        del names["clientid"]  # outside Common Voice, `client_id` need not be the speaker
     positions: dict[str, int] = {}
     for column in ALIASES:
         found = [index for index, key in enumerate(keys) if names.get(key) == column]
         if column in TIMES and column not in mapped:
-            # `from` and `to` may be people, and a duration beside no time is that of the whole file.
+            # `from` and `to` may name people, so such headers count only above numbers. A duration with no
+            # start or end is that of the whole file, and is ignored.
             found = [index for index in found if keys[index] not in FALLBACKS or index in numeric]
             if column == "duration" and not positions.keys() & {"start", "end"}:
                 continue
@@ -83,8 +84,8 @@ def match_headers(table: str, header: list[str], rows: Rows, mapped: Mapping[Any
             positions[column] = (exact or found)[0]
         elif mapped.get(column):
             raise CorpusError(
-                f'`data.columns.{column}` is "{mapped[column]}", but {table} has no such column to spare: '
-                f"it has {', '.join(header)}. Name one of these."
+                f'`data.columns.{column}` is "{mapped[column]}", but {table} has no such column, or another '
+                f"setting uses it. Its columns are {', '.join(header)}. Name one of these."
             )
     given = [name for name in TIMES if name in positions and any(_cells(rows, positions[name]))]
     spare = [header[index] for index in numeric if index not in positions.values() and header[index]]
@@ -105,7 +106,7 @@ def mapping_advice(column: str, header: str = "HEADER") -> str:
 
 
 def _refuse_lone_time(table: str, given: str, spare: list[str], settled: set[str]) -> None:
-    """A time whose partner may be under a header that is not recognised."""
+    """Refuse a table with only a start or only an end, since an unrecognised column may hold the other."""
     partner, edge = ("end", "to the end") if given == "start" else ("start", "from the start")
     if not settled & {partner, "duration"}:
         raise CorpusError(

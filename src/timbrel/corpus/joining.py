@@ -1,7 +1,8 @@
-"""Several prepared corpora as one manifest.
+"""Join several prepared corpora into one manifest.
 
-The first keeps its names and its rating scale, so that adding a corpus changes nothing about it. Each other's
-clips, speakers, sentences and sessions are named after it, as in `ravdess/01`.
+The first corpus keeps its names and its rating scale, so that adding a corpus changes nothing about it. In
+every other corpus, the names of clips, speakers, sentences and sessions start with that of the corpus, as in
+`ravdess/01`.
 """
 
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ NAMED_AFTER_THE_CORPUS = ("id", "speaker", "sentence", "session")
 
 
 def join(corpora: Sequence[Prepared], needs: Requirements) -> Prepared:
-    """Each has its `info.name`."""
+    """Join the corpora, each of which must have its `info.name` set."""
     first, *others = corpora
     if not others:
         return first
@@ -75,9 +76,10 @@ def _on_the_scale_of(first: CorpusInfo, other: Prepared, needs: Requirements) ->
 
 
 def _without_shared_audio(clips: pd.DataFrame, needs: Requirements) -> Checked:
-    """Of audio that two corpora share, the copy in the latest split stays.
+    """Keep one copy of audio that two corpora share, that in the latest split.
 
-    Where speakers are held out, the same voice under its other name gives way too.
+    Where speakers are held out, all the clips of the earlier copy's speaker are dropped too, since that is a
+    held-out speaker under another name.
     """
     ranks = clips["split"].map(RANK)
     unwanted = (
@@ -90,6 +92,6 @@ def _without_shared_audio(clips: pd.DataFrame, needs: Requirements) -> Checked:
         unwanted |= clips["speaker"].isin(leaking[leaking != ""])
     message = (
         f"{unwanted.sum()} clips are left out, since another corpus has the same audio or holds out "
-        f"its speaker: {some(sorted(clips.loc[unwanted, 'id']), 3)}."
+        f"the same speaker: {some(sorted(clips.loc[unwanted, 'id']), 3)}."
     )
     return clips[~unwanted], [Finding("note", "shared audio", message)]

@@ -20,8 +20,8 @@ def read_kaldi(path: Path, name: str) -> Table:
     commands = {key for key, (_, file) in recordings.items() if file.endswith("|")}
     for origin, command in (recordings[key] for key in sorted(commands)):
         message = (
-            f'{origin} is a command, "{command}", and Timbrel runs none. Give the recording\'s path instead: '
-            "it needs no converting."
+            f'{origin} is a command, "{command}", and Timbrel runs none. Give the recording\'s path instead; '
+            "Timbrel converts the audio itself."
         )
         findings.append(Finding("error", "command", message))
     rows = []
@@ -32,7 +32,7 @@ def read_kaldi(path: Path, name: str) -> Table:
             findings.append(Finding("error", "bad segment", message))
         elif recording not in commands:
             row = dict(zip(("start", "end", "channel"), stretch, strict=False))
-            if row.get("end", "").partition(".")[0] == "-1":  # Kaldi's end of the recording
+            if row.get("end", "").partition(".")[0] == "-1":  # in Kaldi, -1 is the end of the recording
                 del row["end"]
             if speakers:
                 row["speaker"] = speakers.get(utterance, ("", ""))[1]

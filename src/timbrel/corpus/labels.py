@@ -62,15 +62,18 @@ def parse_numbers(rows: pd.DataFrame, column: str) -> tuple[pd.Series, list[Find
     text = map_distinct(rows[column], comparable)
     valid = text.str.fullmatch(NUMBER)
     values = text.where(valid).str.replace(",", ".").astype(float)
-    remedy = "leave it empty to skip this rating" if column in RATINGS else "leave it empty for the edge"
+    remedy = "skip this rating" if column in RATINGS else f"use the recording's {column}"
     expected = "a number" if column in RATINGS else "seconds or a time such as 1:02.5"
     findings = row_findings(
         rows[~valid & ~text.isin(NO_VALUE)],
         "error",
         "not a number",
-        lambda row: f'{column} is "{row[column]}", expected {expected}. Correct it, or {remedy}.',
+        lambda row: (
+            f'{column} is "{row[column]}", expected {expected}. Correct it, or leave it empty to {remedy}.'
+        ),
     )
-    # Beside 2.5, "1,234" may be a thousand and more; so may "1.234" beside 2,5.
+    # In a column that also has 2.5, the comma of "1,234" may be a thousands separator, and so may the point
+    # of "1.234" in a column that has 2,5.
     for mark, other in (",.", ".,"):
         if (valid & text.str.contains(other, regex=False)).any():
             findings += row_findings(
@@ -92,18 +95,18 @@ def rating_limits(scale: tuple[float, float], slack: float = 1 / 8) -> tuple[flo
 
 
 def rescaled(ratings: pd.Series, scale: Sequence[float], to: Sequence[float]) -> pd.Series:
-    """The ends of `scale` become the ends of `to`."""
+    """Map ratings linearly, so that the ends of `scale` become the ends of `to`."""
     return to[0] + (ratings - scale[0]) * (to[1] - to[0]) / (scale[1] - scale[0])
 
 
 def emotion_name(text: str) -> str:
-    """As a manifest spells it."""
+    """An emotion's name as the manifest spells it, such as `angry` for `Anger`."""
     return _keywords(pd.Series([text]), EMOTIONS)[0]
 
 
 def off_scale(ratings: pd.Series, scale: tuple[float, float] | None) -> pd.Series:
     """Which ratings lie far from the declared scale or, without one, from the other ratings."""
-    # Distinct values, so that a code such as -999 stands out however often it is used.
+    # The quartiles are of distinct values, so that a code such as -999 stands out however often it is used.
     distinct = ratings.dropna().unique()
     if scale:
         low, high = rating_limits(scale)
@@ -135,7 +138,7 @@ def _keywords(column: pd.Series, names: dict[str, str]) -> pd.Series:
 
 
 def _identifiers(column: pd.Series, name: str) -> tuple[pd.Series, list[Finding]]:
-    """Ids that `comparable` alike are one id, under its commonest spelling."""
+    """Merge ids that differ only in letter case or typography, under their commonest spelling."""
     column = map_distinct(column, tidy)
     counts = Counter(column.tolist())
     keys = {text: (person if name == "speaker" else comparable)(text) for text in counts}

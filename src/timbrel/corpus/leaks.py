@@ -1,8 +1,9 @@
-"""Clips that would let a model meet in training what it is later scored on.
+"""Find leaks: speakers, sentences or audio that are both trained on and held out.
 
-Of two such clips, the one in the earlier split gives way whatever its labels, so test labels cannot change
-what trains. A leak in a split that the user wrote is an error, since they can correct it. In a published
-corpus's `official` split, or one that Timbrel drew, it only costs the clip.
+Of two such clips, the one in the earlier split (train, then dev, then test) is dropped whatever its labels,
+so that test labels cannot change the training set. A leak in a split that the user wrote is an error, since
+they can correct it. In a published corpus's `official` split, or in one that Timbrel drew, the clip is only
+dropped.
 """
 
 import math
@@ -27,7 +28,7 @@ Row = dict[Hashable, Any]
 
 
 def drop_group_leaks(clips: pd.DataFrame, policy: SplitPolicy, official: bool) -> Checked:
-    """Find each speaker or sentence, whichever is held out, that the corpus's own split has in two splits."""
+    """Find each held-out speaker or sentence that the corpus's own split puts in two splits."""
     column, ranks = policy.column, policy.separation(clips)
     rows = clips.loc[ranks.index]
     latest_ranks = ranks.groupby(rows[column]).transform("max")
@@ -55,7 +56,7 @@ def drop_group_leaks(clips: pd.DataFrame, policy: SplitPolicy, official: bool) -
 
 
 def drop_duplicates(clips: pd.DataFrame, official: bool) -> Checked:
-    """Of identical audio, the copy in the latest split stays. If their labels conflict, none does."""
+    """Keep one copy of identical audio, that in the latest split, or none if their labels conflict."""
     repeated = clips[clips["sound"].duplicated(keep=False)]
     latest_first = repeated.assign(rank=repeated["split"].map(RANK)).sort_values(
         ["rank", "id"], ascending=[False, True]
@@ -95,7 +96,7 @@ def drop_overlaps(clips: pd.DataFrame, official: bool) -> Checked:
 
 
 def _grouped(clips: pd.DataFrame, column: str) -> Iterable[list[Row]]:
-    """As plain rows in their order, since pandas is slow over many small groups."""
+    """Group clips by a column, as lists of plain rows, since pandas is slow over many small groups."""
     groups = defaultdict(list)
     for row in clips.reset_index(names="index").to_dict("records"):
         groups[row[column]].append(row)
@@ -131,7 +132,10 @@ def _unwanted_copies(copies: list[Row]) -> Iterator[tuple[Row, Finding]]:
 
 
 def _overlapping(segments: list[Row], split: str) -> Iterator[tuple[Row, Row]]:
-    """Each segment of an earlier split with a segment of `split` that it overlaps. They come by start."""
+    """Pair each segment of an earlier split with one of `split` that it overlaps.
+
+    `segments` must be sorted by start time.
+    """
     held_out = [segment for segment in segments if segment["split"] == split]
     starts = [segment["start"] for segment in held_out]
     # Of the held-out segments that start before some time, only the one that ends last need be checked.

@@ -15,7 +15,7 @@ from timbrel.corpus.settings import DataSettings
 from timbrel.corpus.table import TABLE_SUFFIXES, NoHeaderError, Table, read_table
 from timbrel.support.errors import CorpusError
 
-# Common Voice draws its splits from the first. The others hold clips that failed or await review.
+# Common Voice draws its splits from validated.tsv. The others list clips that failed or await review.
 COMMON_VOICE = ("validated.tsv", "invalidated.tsv", "other.tsv")
 OTHER_TOOLS = (RECORDINGS, "metadata.csv")  # Kaldi's and Hugging Face's
 
@@ -35,7 +35,7 @@ def read_manifest(root: Path, settings: DataSettings) -> Table | None:
 
 
 def read_other_tables(root: Path, settings: DataSettings) -> Table | None:
-    """The only table of clips, a table for each split, or a Kaldi data folder."""
+    """Read the folder's only table of clips, or its table for each split, or its Kaldi data files."""
     found = _read_all(root, tables_in(root), settings) or _read_all(root, [root / RECORDINGS], settings)
     if COMMON_VOICE[0] in found:
         splits = {name: table for name, table in found.items() if split_in_name(name) and len(table.rows)}
@@ -47,9 +47,9 @@ def read_other_tables(root: Path, settings: DataSettings) -> Table | None:
 
 
 def read_nested_tables(root: Path, settings: DataSettings) -> Table | None:
-    """Those of `train/metadata.csv`, `labels/train.csv` or `data/train/wav.scp`, and their like."""
+    """Read tables in subfolders, such as `train/metadata.csv`, `labels/train.csv` or `data/train/wav.scp`."""
     folders = _listed(root, os.DirEntry.is_dir)
-    # A corpus can have a great many folders, and a table lies no deeper than its split.
+    # A corpus can have a great many folders, so only those named after a split are searched one level down.
     folders += [
         path for top in folders for path in _listed(top, os.DirEntry.is_dir) if split_in_name(path.name)
     ]
@@ -80,7 +80,7 @@ def _read(path: Path, name: str, settings: DataSettings) -> Table:
 
 
 def _read_all(root: Path, paths: list[Path], settings: DataSettings) -> dict[str, Table]:
-    """Those of `paths` that are tables of clips, by their paths from `root`."""
+    """Read those of `paths` that are tables of clips. The keys are their paths from `root`."""
     found = {}
     for path in filter(Path.is_file, paths):
         name = path.relative_to(root).as_posix()
@@ -93,7 +93,7 @@ def _only(root: Path, found: dict[str, Table]) -> Table | None:
     if len(found) > 1:
         raise CorpusError(
             f"{root} has several tables of clips: {some(list(found))}. Choose one with `data.table`. To use "
-            "them all, join them, or put its split in each one's name, as in train.csv and test.csv."
+            "them all, join them, or name each after its split, as in train.csv and test.csv."
         )
     return next(iter(found.values()), None)
 
@@ -103,7 +103,7 @@ def _split_of(name: str) -> str:
 
 
 def _joined(root: Path, found: dict[str, Table]) -> Table:
-    """A table's name gives the split of its rows, where they give none."""
+    """Join several tables. A row with no split of its own takes the one in its table's name."""
     parts, findings = [], [finding for table in found.values() for finding in table.findings]
     for name, table in found.items():
         rows = table.rows.assign(file=_from_root(table.rows["file"], root, posixpath.dirname(name)))
@@ -116,7 +116,7 @@ def _joined(root: Path, found: dict[str, Table]) -> Table:
 
 
 def _from_root(files: pd.Series, root: Path, folder: str) -> pd.Series:
-    """A path counts from its table's own folder if a file is there."""
+    """Make paths relative to `root`. A path is relative to its table's folder if such a file exists."""
 
     def moved(file: str) -> str:
         path = posixpath.normpath(posixpath.join(folder, file.replace("\\", "/")))

@@ -4,7 +4,7 @@ A manifest is a DataFrame with one row per clip, sorted by `id`:
 
     id         unique text: the file, and the segment and channel if there are any
     file       POSIX path relative to the corpus folder (absolute if it lies outside)
-    start end  seconds, NaN for the recording's own edge
+    start end  seconds, NaN for the start or end of the recording
     channel    float: the index from 0, NaN for the mix
     speaker emotion sentence session    text, "" when unlabelled
     arousal valence dominance   float, NaN when unrated
@@ -43,9 +43,9 @@ class CorpusInfo:
     scale: tuple[float, float] | None = None
     """The ends of the rating scale, where the corpus declares them."""
     name: str = ""
-    """In the project, if the project uses it."""
+    """The corpus's name in the project, if the project uses it."""
     parts: dict[str, str] = field(default_factory=dict)
-    """Where it joins several corpora, each one's name and citation, the first one first."""
+    """For joined corpora, the citation of each by its name, starting with the task's first corpus."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Prepared:
     findings: list[Finding]
     info: CorpusInfo
     whole: pd.DataFrame | None = None
-    """Every usable clip, where a caller may keep only some in `clips`."""
+    """Every usable clip. It is set for callers that go on to filter `clips`."""
 
 
 Checked = tuple[pd.DataFrame, list[Finding]]
@@ -108,8 +108,9 @@ def some(names: list[str], limit: int = 8) -> str:
 
 
 def data_hash(clips: pd.DataFrame) -> str:
-    """Of the clips, their audio, labels and splits; the same on every machine."""
-    # Stored models hold hashes from before these columns, so a corpus that lacks them keeps its hash.
+    """A hash of the clips, their audio, labels and splits, which is the same on every machine."""
+    # Stored models hold hashes from before these two columns existed. The columns count only when they are
+    # filled, so that such a corpus keeps its hash.
     absent = [
         name for name in ("channel", "session") if name not in clips or not is_labelled(clips, name).any()
     ]

@@ -1,4 +1,4 @@
-"""When two pieces of a user's text are the same, and two names one person's."""
+"""Normalise users' text, so that different spellings of one label or name compare as equal."""
 
 import re
 import unicodedata
@@ -12,10 +12,10 @@ def tidy(text: str) -> str:
 
 
 def comparable(text: str) -> str:
-    """For comparing: letter case, full-width forms and a word processor's punctuation do not count."""
+    """A key for comparing text that ignores letter case, full-width forms, curly apostrophes and dashes."""
     return unicodedata.normalize("NFKC", tidy(text)).casefold().translate(TYPEWRITER)
 
 
 def person(name: str) -> str:
-    """Two names are one person's if this is equal. A full stop after a name is a slip."""
+    """A key that is equal for two names of one person. A full stop after a name is taken for a typo."""
     return comparable(name).rstrip(".") or name

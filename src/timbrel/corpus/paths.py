@@ -1,4 +1,4 @@
-"""From the paths that a table gives to the files that they mean."""
+"""Find the audio file that each path in a table refers to."""
 
 import os
 import posixpath
@@ -27,7 +27,7 @@ def locate(rows: pd.DataFrame, root: Path, files: list[str]) -> Checked:
     )
     if folder.inferred:
         written, found = min(folder.inferred.items())
-        message = f"{len(folder.inferred)} paths are matched by their ending, such as {written} to {found}."
+        message = f"{len(folder.inferred)} paths are matched by their ending: {written} is read as {found}."
         findings.append(Finding("note", "inferred paths", message))
     if outside := sorted(found[0] for found in matches.values() if _is_outside(found[0])):
         message = (
@@ -61,7 +61,7 @@ class _Folder:
             full = (self.root / path).parent.resolve() / posixpath.basename(path)
             return [self._real_paths.get(full.as_posix(), full.as_posix())]
         # A path from another machine or from the folder above ends with a whole path in this folder.
-        # A bare name, perhaps without its extension, is the end of one.
+        # A bare file name, with or without its extension, is the end of a path in this folder.
         wanted = comparable(path)
         whole = (self._whole[tail] for tail in _tails(wanted) if tail in self._whole)
         if _is_outside(path) or wanted in self._whole or wanted.startswith(comparable(self.root.name) + "/"):
@@ -102,6 +102,6 @@ class _Folder:
 
 
 def _tails(path: str) -> list[str]:
-    """`a/b/c`, `b/c`, `c`."""
+    """Each ending of a path: `a/b/c`, `b/c` and `c`."""
     parts = path.split("/")
     return ["/".join(parts[index:]) for index in range(len(parts))]

@@ -1,4 +1,4 @@
-"""From a corpus folder to one task's usable, split clips and everything found on the way."""
+"""Read, check and split a corpus for one task, and collect the findings of each step."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from timbrel.corpus.raters import further_ratings
 from timbrel.corpus.reading import Corpus, read_corpus
 from timbrel.corpus.requirements import Requirements
 from timbrel.corpus.segments import check_segments
-from timbrel.corpus.selection import can_be_scored, select, with_teaching_clips
+from timbrel.corpus.selection import can_be_scored, select, with_auxiliary_clips
 from timbrel.corpus.settings import DataSettings
 from timbrel.corpus.splits.assignments import append_assignments, read_assignments
 from timbrel.corpus.splits.drawing import Drawing
@@ -39,17 +39,18 @@ def prepare(
     other_split_files: Sequence[Path] = (),
     allowed: Callable[[pd.DataFrame], pd.DataFrame] = lambda clips: clips,
 ) -> Prepared:
-    """Problems come back as findings; only a corpus that cannot be read at all raises `CorpusError`.
+    """The task's usable clips with their splits. New assignments are added to `split_file`.
 
-    A corpus that is not `alone` adds to another, so it need not fill the splits itself. The clips that
-    `allowed` leaves out have no part in the splits.
+    Problems are returned as findings, and only a corpus that cannot be read at all raises `CorpusError`. A
+    corpus that is not `alone` is added to another, so it need not fill every split itself. The clips that
+    `allowed` leaves out play no part in the splits.
     """
     corpus = read_corpus(root, settings)
     rows, findings, listed = _usable_rows(root, corpus, needs, settings, cache, alone)
     usable, official = len(rows), corpus.known is not None
     if usable and (withheld := usable - len(rows := allowed(rows))):
         findings.append(
-            Finding("note", "forgotten", f"{withheld} clips are of forgotten people, so not used.")
+            Finding("note", "forgotten", f"{withheld} clips are of forgotten people, and are not used.")
         )
     keep = partial(_collect, findings)
     if rows.empty or (alone and not can_be_scored(rows, needs).any()):
@@ -66,13 +67,13 @@ def prepare(
         others = {path.name: read_assignments(path, needs.task) for path in other_split_files}
         history = History.of(rows, read_assignments(split_file, needs.task), others, settings.split == "auto")
         findings += history.findings
-        drawing, news = Drawing(settings, seed, history.recorded, history.former), {}
+        drawing, new_rows = Drawing(settings, seed, history.recorded, history.former), {}
         if len(drawn := rows[scorable]):
             drawn = keep(_draw(drawn, policy, drawing, must_fill=alone))
-            news = history.news(drawn, drawing)
-        rows = keep(with_teaching_clips(drawn, rows[~scorable], needs))
+            new_rows = history.new_rows(drawn, drawing)
+        rows = keep(with_auxiliary_clips(drawn, rows[~scorable], needs))
         rows = keep(leaks.drop_duplicates(rows, official))
-        # What is dropped from here on is sound in itself, and does not count as unusable.
+        # The clips that later steps drop are not faulty in themselves, so they do not count as unusable.
         findings += checks.too_many_unusable(findings, listed, settings)
         rows = keep(history.keep_tests_out_of_training(rows))
         rows = keep(leaks.drop_group_leaks(rows, policy, official))
@@ -81,7 +82,7 @@ def prepare(
         rows = keep(policy.check(rows))
         findings += checks.too_small(rows, needs) if alone else []
         if not has_errors(findings):
-            append_assignments(split_file, needs.task, news)
+            append_assignments(split_file, needs.task, new_rows)
     return Prepared(_manifest(rows), findings, corpus.info)
 
 
@@ -98,7 +99,7 @@ def read_whole(root: Path, settings: DataSettings, cache: Path) -> Prepared:
 
 
 def _draw(clips: pd.DataFrame, policy: SplitPolicy, drawing: Drawing, must_fill: bool) -> Checked:
-    """A split whose speakers or sentences have all been removed is filled again from train."""
+    """Draw the splits. If dev or test has lost all its speakers or sentences, refill it from train."""
     drawn, findings = policy.draw(clips, drawing)
     empty = tuple(split for split in SPLITS[1:] if not drawn["split"].eq(split).any())
     if not (empty and must_fill):
@@ -114,7 +115,7 @@ def _draw(clips: pd.DataFrame, policy: SplitPolicy, drawing: Drawing, must_fill:
 def _usable_rows(
     root: Path, corpus: Corpus, needs: Requirements, settings: DataSettings, cache: Path, alone: bool
 ) -> tuple[pd.DataFrame, list[Finding], int]:
-    """With the findings so far, and how many clips the corpus lists."""
+    """The rows with usable audio and labels, the findings so far, and how many clips the corpus lists."""
     findings = list(corpus.findings)
     keep = partial(_collect, findings)
     rows = keep(parse_split(corpus.rows, settings))

@@ -1,4 +1,4 @@
-"""From a row for each rater to one for each clip, and how well the raters agree."""
+"""Merge the raters' rows into one row for each clip, and measure how well the raters agree."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from timbrel.corpus.names import comparable
 from timbrel.metrics.scores import ccc
 
 FACTS = ("speaker", "sentence", "split")
-"""These are no matter of opinion, so a clip's rows must agree on them."""
+"""These columns do not depend on the rater, so all of a clip's rows must agree on them."""
 
 
 def further_ratings(rows: pd.DataFrame) -> pd.Series:
@@ -21,7 +21,7 @@ def further_ratings(rows: pd.DataFrame) -> pd.Series:
 
 
 def merge_raters(rows: pd.DataFrame, labels: Sequence[str]) -> Checked:
-    """Mean ratings and the commonest emotion. Agreement is given for those of `labels` that were rated."""
+    """Give each clip its mean ratings and its most voted emotion, and note the agreement on `labels`."""
     repeats = further_ratings(rows)
     if not repeats.any():
         return rows, []
@@ -34,7 +34,7 @@ def merge_raters(rows: pd.DataFrame, labels: Sequence[str]) -> Checked:
             findings += _conflicts(clips[differing], rows, column)
         else:
             clips.loc[differing, column] = ""  # it describes the raters, not the clip
-    # A rater who heard a clip twice still has one voice.
+    # A rater who rated a clip twice still counts once.
     raters = map_distinct(rows["rater"], comparable).where(rows["rater"] != "", rows["origin"])
     ratings = rows[list(RATINGS)].groupby([rows["id"], raters]).mean().droplevel(1)
     clips[list(RATINGS)] = ratings.groupby(level=0).mean()
@@ -84,7 +84,7 @@ def _rating_agreement(ratings: pd.Series, name: str) -> str:
     return (
         f"For {name}, one rater agrees with the mean of the others at a CCC of "
         f"{float(ccc(others.to_numpy(), ratings.to_numpy())):.2f} over {clips.ngroups} clips, and the "
-        f"ceiling for a model against the mean of them all is about {math.sqrt(max(0, reliability)):.2f}."
+        f"ceiling for a model against the mean rating is about {math.sqrt(max(0, reliability)):.2f}."
     )
 
 

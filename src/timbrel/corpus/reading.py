@@ -49,9 +49,10 @@ class Corpus:
     findings: list[Finding]
     info: CorpusInfo
     known: Recipe | None
-    """A published corpus's faults are not the user's to correct, so they cost clips rather than the run."""
+    """The recipe of a published corpus. Users cannot correct its faults, so those drop clips and stop no run.
+    """
     headers: list[str]
-    """Of the user's own table, if there is one."""
+    """The headers of the user's own table, if there is one."""
 
 
 def read_corpus(root: Path, settings: DataSettings) -> Corpus:
@@ -60,7 +61,8 @@ def read_corpus(root: Path, settings: DataSettings) -> Corpus:
             f"There is no corpus folder {root}. Correct the path, or run `dvc pull` or `timbrel fetch`."
         )
     files = list_audio(root)
-    # Archives from another system leave such names, which no table or report can hold.
+    # Unpacking an archive from another system can leave names that are not UTF-8, which no table or report
+    # can hold.
     garbled = {file for file in files if re.search("[\ud800-\udfff]", file)}
     files = [file for file in files if file not in garbled]
     (rows, findings, headers), recipe = _recognise(root, files, settings)
@@ -117,7 +119,7 @@ def _recognise(root: Path, files: list[str], settings: DataSettings) -> tuple[Ta
 
 
 def _with_folder_labels(table: Table, root: Path, files: list[str], settings: DataSettings) -> Table:
-    """Folders give the labels that the tables inside them do not, as they would without the tables."""
+    """Take the speaker and emotion from the folders' names where the tables have no such column."""
     folders = speaker_folders.read(root, files)
     if folders is None:
         return table

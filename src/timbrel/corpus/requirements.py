@@ -11,15 +11,15 @@ HeldOut = Literal["speakers", "sentences"]
 @dataclass(frozen=True)
 class Requirements:
     task: str
-    """Its name, for messages and for its rows in the file of splits."""
+    """The task's name, for messages and for its rows in the split file."""
     labels: tuple[str, ...]
     """Manifest columns. A clip is used if it has any of them."""
     holds_out: HeldOut
-    """What dev and test have that training never meets."""
+    """What dev and test hold out from training."""
     also_teach: str = ""
-    """A column that lets a clip without `labels` train, though it cannot be scored."""
+    """A column that serves as an auxiliary label. A clip with only this label trains, but is not scored."""
     classes: str = ""
-    """A column that needs two values or more, all of which must train."""
+    """The column of a classifier's classes. The training set needs at least two of its values."""
 
     @property
     def ratings(self) -> list[str]:

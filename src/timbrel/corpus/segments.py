@@ -1,4 +1,4 @@
-"""Which stretch of which channel of its recording a row means, and the id that follows from that."""
+"""Parse the segment and channel that each row refers to, and derive the clip's id from them."""
 
 import math
 import re
@@ -30,13 +30,13 @@ IGNORE_CHANNELS = '`data.columns: {channel: ""}` ignores the column'
 def check_segments(rows: pd.DataFrame, root: Path) -> Checked:
     """Parse times and channels, and name each clip: `a.wav`, `a.wav@1.5-4.0` or `a.wav@1.5-4.0#0`.
 
-    A row with a faulty cell is left out, or it would pass for a copy of its whole recording.
+    A row with a faulty cell is left out, since it would otherwise look like a copy of its whole recording.
     """
     times: dict[str, pd.Series] = {}
     findings, faulty = [], pd.Series(False, rows.index)
     for column in ("start", "end", "duration"):
         text = map_distinct(rows[column], _as_seconds).astype(str)
-        if column == "duration":  # beside both times it says nothing new
+        if column == "duration":  # it is redundant where both times are given
             text = text.where(times["start"].isna() | times["end"].isna(), "")
         times[column], found = parse_numbers(rows.assign(**{column: text}), column)
         faulty |= times[column].isna() & ~map_distinct(text, comparable).isin(NO_VALUE)
@@ -75,7 +75,8 @@ def _parse_channels(rows: pd.DataFrame, root: Path) -> Checked:
     text = map_distinct(rows["channel"], _channel_word).astype(str)
     named = ~text.isin(MIX)
     counts = map_distinct(rows["file"].where(named, ""), lambda file: _channel_count(root / file))
-    # A call's sides that are already in files of their own keep a column that says which side each was.
+    # When a call's sides are already in separate mono files, the column only says which side each file was,
+    # and no channel is selected.
     several = text.where(named).groupby(rows["file"]).transform("nunique") > 1
     chosen = named & (counts.gt(1) | several)
     if not chosen.any():
@@ -84,7 +85,7 @@ def _parse_channels(rows: pd.DataFrame, root: Path) -> Checked:
     channels = text.map(CHANNEL_NAMES).astype(float)
     if not several.any() and not (numbers.le(counts) | channels.notna())[chosen].any():
         values = some(sorted(set(text[named])), 3)
-        message = f"The channel column ({values}) names no audio channels, so each file's are mixed."
+        message = f"The channel column ({values}) names no audio channels, so each file is mixed to mono."
         return rows.assign(channel=math.nan), [Finding("note", "unused columns", message)]
     findings = []
     if numbers.eq(0).any():
@@ -115,6 +116,6 @@ def _channel_word(text: str) -> str:
 
 
 def _channel_count(path: Path) -> int:
-    with suppress(BadAudioError):  # the check of its audio says why
+    with suppress(BadAudioError):  # `check_audio` reports the fault
         return decoding.channel_count(path)
     return 0

@@ -18,7 +18,10 @@ def merges(written: Mapping[str, str]) -> dict[str, str]:
 
 
 def select(clips: pd.DataFrame, settings: DataSettings) -> Checked:
-    """It comes after the splits are drawn, so that another selection moves no speaker."""
+    """Apply `merge`, `emotions`, `train_on` and `test_on`.
+
+    This runs after the splits are drawn, so that changing these settings moves no speaker to another split.
+    """
     present, chosen = set(clips["emotion"]), list(map(emotion_name, settings.emotions))
     findings = [
         Finding("note", "selection", f'No clip is "{emotion}", which `data.{name}` names.')
@@ -49,18 +52,22 @@ def can_be_scored(clips: pd.DataFrame, needs: Requirements) -> pd.Series:
     return pd.concat([is_labelled(clips, column) for column in needs.labels], axis=1).any(axis=1)
 
 
-def with_teaching_clips(split: pd.DataFrame, teaching: pd.DataFrame, needs: Requirements) -> Checked:
-    """Clips that cannot be scored join their speaker in train or dev, and are never drawn for test."""
-    if teaching.empty:
+def with_auxiliary_clips(split: pd.DataFrame, auxiliary: pd.DataFrame, needs: Requirements) -> Checked:
+    """Add the clips that have only an auxiliary label, in their speaker's split or else in train.
+
+    They cannot be scored, so those that would fall in test are left out.
+    """
+    if auxiliary.empty:
         return split, []
     of_speaker = split[split["speaker"] != ""].groupby("speaker")["split"].first()
-    splits = teaching["speaker"].map(lambda name: of_speaker.get(name, "train"))
-    splits = splits.mask(teaching["given"] == "test", "test")
-    teaching = teaching.assign(split=splits.astype(str), given="")[splits != "test"]
+    splits = auxiliary["speaker"].map(lambda name: of_speaker.get(name, "train"))
+    splits = splits.mask(auxiliary["given"] == "test", "test")
+    auxiliary = auxiliary.assign(split=splits.astype(str), given="")[splits != "test"]
     message = (
-        f"{len(teaching)} clips have an {needs.also_teach} but no {needs.described}, so they only train."
+        f"{len(auxiliary)} clips have an {needs.also_teach} but no {needs.described}, "
+        "so they are not tested on."
     )
-    return pd.concat([split, teaching]).sort_values("id"), [Finding("note", "categories only", message)]
+    return pd.concat([split, auxiliary]).sort_values("id"), [Finding("note", "categories only", message)]
 
 
 def check_classes(clips: pd.DataFrame, needs: Requirements) -> list[Finding]:
@@ -71,13 +78,14 @@ def check_classes(clips: pd.DataFrame, needs: Requirements) -> list[Finding]:
     if len(learnt) < 2:
         message = (
             f"The {needs.task} task needs two classes or more to train on, and has "
-            f"{some(sorted(learnt)) or 'none'}. Add clips of another, or delete `tasks.{needs.task}`."
+            f"{some(sorted(learnt)) or 'none'}. Add clips of another class, "
+            f"or delete `tasks.{needs.task}`."
         )
         return [Finding("error", "too few classes", message)]
     if unlearnt := sorted(tested - learnt):
         message = (
-            f"Only test has clips of {some(unlearnt)}, so they all count as wrong. Add some by other "
-            "speakers, or use `data.merge` or `data.emotions`."
+            f"Only test has clips of {some(unlearnt)}, so the model gets them all wrong. Add such clips from "
+            "other speakers, or use `data.merge` or `data.emotions`."
         )
         return [Finding("note", "class only in test", message)]
     return []

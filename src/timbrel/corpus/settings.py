@@ -19,7 +19,7 @@ Filter = dict[str, str | int | float | list[str | int | float]]
 
 class DataSettings(Settings):
     table: str = ""
-    """The table of clips, in the corpus folder, where it is not `manifest.csv`, `.tsv` or `.xlsx`."""
+    """The name of the table of clips in the corpus folder, if it is not `manifest.csv`, `.tsv` or `.xlsx`."""
     columns: dict[ColumnName, str] = Field(default_factory=dict)
     """Your table's header for a column, such as `{speaker: Talker}`; `""` ignores that column."""
     scale: tuple[float, float] | None = None
@@ -27,23 +27,26 @@ class DataSettings(Settings):
     split: Literal["auto", "new"] = "auto"
     """`auto` keeps the corpus's own split where it suits the task; `new` ignores it."""
     test_sets: tuple[str, ...] = Field(("test", "test1"), min_length=1)
-    """Which of a corpus's own test sets are tested on. The others are left out."""
+    """Which of the corpus's own test sets to test on. The others are left out."""
     test_share: float = Field(0.2, gt=0, le=0.5)
     """The share of speakers, sentences or clips held out for test, rounded up."""
     dev_share: float = Field(0.2, gt=0, le=0.5)
-    """The share of the rest held out for dev, rounded up."""
+    """The share of the remaining speakers, sentences or clips held out for dev, rounded up."""
     merge: dict[str, str] = Field(default_factory=dict)
-    """Emotions that count as another, such as `{excited: happy}`."""
+    """Emotions to relabel as another emotion, such as `{excited: happy}`."""
     emotions: tuple[str, ...] = ()
     """The emotions to use, after merging. Clips of any other are left out. Empty means all."""
     train_on: Filter = Field(default_factory=dict)
-    """Train and dev keep only clips with these values, such as `{language: Danish}`, or lists of them."""
+    """Keep only the training and dev clips with these values, such as `{language: Danish}`.
+
+    A value may be a list.
+    """
     test_on: Filter = Field(default_factory=dict)
-    """Likewise for test. Neither filter moves a speaker to another split."""
+    """Keep only the test clips with these values. Neither filter moves a speaker to another split."""
     max_unusable: float = Field(0.02, ge=0, le=1)
     """The share of clips that may be left out as unusable before the run stops."""
     max_clip_seconds: float = Field(600, ge=1, le=3600)
-    """Longer clips are unusable until `start` and `end` cut them into segments."""
+    """The longest usable clip, in seconds. Cut a longer recording into segments with `start` and `end`."""
 
     @field_validator("scale")
     @classmethod

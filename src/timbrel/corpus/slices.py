@@ -1,4 +1,4 @@
-"""A manifest's clips by the values of any column: to score them apart, or to keep some."""
+"""Group or filter a manifest's clips by the values of any column."""
 
 from collections.abc import Sequence
 
@@ -12,14 +12,16 @@ from timbrel.corpus.names import comparable
 from timbrel.corpus.settings import Filter
 from timbrel.support.errors import CorpusError
 
-LABELS = (CORPUS, "speaker", "emotion", "sentence", "session", "split")
-MOST_SLICES = 200
+TEXT_COLUMNS = (CORPUS, "speaker", "emotion", "sentence", "session", "split")
+MAX_SLICES = 200
 
 
 def values_of(clips: pd.DataFrame, name: str) -> pd.Series:
     """The column that a user calls `name`. Values that differ only in spelling get their commonest one."""
     columns = {
-        column: column.removeprefix(OTHER) for column in (*LABELS, *other_columns(clips)) if column in clips
+        column: column.removeprefix(OTHER)
+        for column in (*TEXT_COLUMNS, *other_columns(clips))
+        if column in clips
     }
     found = [column for column, header in columns.items() if header_key(header) == header_key(name)]
     if not found:
@@ -39,21 +41,22 @@ def slices(clips: pd.DataFrame, by: Sequence[str]) -> dict[str, pd.Series]:
     masks: dict[str, pd.Series] = {}
     for name in by:
         values = values_of(clips, name)
-        if len(distinct := sorted(set(values) - {""})) > MOST_SLICES:
+        if len(distinct := sorted(set(values) - {""})) > MAX_SLICES:
             raise CorpusError(
-                f'The column "{name}" has {len(distinct)} values, too many to score apart. Group them.'
+                f'The column "{name}" has {len(distinct)} values, too many to score separately. '
+                f"Group them into at most {MAX_SLICES}."
             )
         masks |= {f"{name}: {value}": values == value for value in distinct}
     return masks
 
 
 def with_corpus(clips: pd.DataFrame, columns: Sequence[str]) -> list[str]:
-    """`columns` after `corpus`, if the clips are of several."""
+    """`columns`, with `corpus` put first if the clips come from several corpora."""
     return list(dict.fromkeys([*[CORPUS] * (CORPUS in clips), *columns]))
 
 
 def matching(clips: pd.DataFrame, wanted: Filter) -> pd.Series:
-    """Which clips pass a filter. A value that no clip has is taken for a slip."""
+    """Which clips pass a filter. A value that no clip has is an error, since it is probably a typo."""
     mask = pd.Series(True, clips.index)
     for name, allowed in wanted.items():
         values, spelt = values_of(clips, name), emotion_name if header_key(name) == "emotion" else comparable

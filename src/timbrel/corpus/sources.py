@@ -10,16 +10,16 @@ from timbrel.corpus.recipes import cremad, emodb, emotale, ravdess
 class Source:
     info: CorpusInfo
     folder: str
-    """In the project."""
+    """Where the corpus goes, relative to the project."""
     url: str
     """A zip archive or, with `clips_url`, a table of the clips' names."""
     members: dict[str, str]
-    """The ending of each name to keep, as a pattern, and the folder that it goes to."""
+    """A pattern for the end of each file name to keep, and the folder that such files go to."""
     clips_url: str = ""
     md5: str = ""
-    """Of the archive, as its publisher states it."""
+    """The archive's MD5, as its publisher states it."""
     digest: str = ""
-    """Of the kept files' contents (`fetch.digest`), where no archive has a stable hash."""
+    """The hash of the kept files' contents (`fetch.digest`), for a source with no stable archive hash."""
 
 
 SOURCES = {

@@ -1,4 +1,4 @@
-"""Decode every clip once for its hashes and statistics, and remember them by content."""
+"""Decode every clip once for its hashes and statistics, and cache them by the file's content."""
 
 import json
 import math
@@ -80,7 +80,7 @@ def measure(rows: pd.DataFrame, root: Path, cache: Path) -> pd.DataFrame:
 
 
 def entries_of(cache: Path, sounds: set[str]) -> dict[Path, list[str]]:
-    """By database, the keys of the clips that have these short `sound` hashes."""
+    """For each cache database, the keys of the clips that have these short `sound` hashes."""
     found, field = defaultdict(list), Statistics._fields.index("sound")
     for database in cache.glob("audio-*.db"):
         with closing(sqlite3.connect(database, timeout=600)) as store:
@@ -97,7 +97,7 @@ def delete_entries(database: Path, keys: list[str]) -> None:
 
 
 def _content(root: Path, file: str) -> str:
-    """Empty for a file that the decoder will refuse unread."""
+    """The hash of a file's bytes, or empty for a file that is unreadable or too large to decode."""
     path = root / file
     readable = os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113 (never raises)
     return hash_file(path) if readable and path.stat().st_size <= decoding.MAX_BYTES else ""
@@ -121,7 +121,8 @@ def _describe(recording: np.ndarray, start: float, end: float) -> Statistics:
     seconds = len(recording) / SAMPLE_RATE
     if start < 0 or end <= 0 or end <= start or start >= seconds or end > seconds + OVERRUN_SECONDS:
         reason = (
-            f"start {start:g} and end {end:g} are no stretch of its {seconds:.2f} s. Give both in seconds."
+            f"start {start:g} and end {end:g} are not a segment of this {seconds:.2f} s recording. "
+            "Give both in seconds, with the start before the end."
         )
         return Statistics("bad segment", reason.replace("nan", "(empty)"))
     samples = cut(recording, start, end)

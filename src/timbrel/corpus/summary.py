@@ -6,7 +6,8 @@ from timbrel.corpus.columns import SPLITS
 from timbrel.corpus.manifest import Finding, Prepared
 
 LISTED = 50
-HEADINGS = {"note": "Note", "dropped": "Left out", "error": "Error"}  # errors last, where the eye lands
+# Errors come last, so that they stay on the screen.
+HEADINGS = {"note": "Note", "dropped": "Left out", "error": "Error"}
 
 
 def list_findings(findings: list[Finding], limit: int | None = LISTED) -> str:
@@ -38,5 +39,5 @@ def describe_splits(prepared: Prepared) -> str:
 
 
 def printable(message: str) -> str:
-    """Control characters in a user's text must not drive the terminal."""
+    """Escape control characters, so that a user's text cannot send commands to the terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)

@@ -41,10 +41,10 @@ class NoHeaderError(CorpusError):
 
 class Table(NamedTuple):
     rows: pd.DataFrame
-    """Each has its `origin`, such as `manifest.csv row 14`."""
+    """Each row has an `origin` for messages, such as `manifest.csv row 14`."""
     findings: list[Finding]
     headers: list[str]
-    """As the user wrote them."""
+    """The headers as the user wrote them."""
 
 
 def read_table(path: Path, mapped: Mapping[Any, str], name: str = "") -> Table:
@@ -68,7 +68,7 @@ def read_table(path: Path, mapped: Mapping[Any, str], name: str = "") -> Table:
     if others:
         message = (
             f"{name}: these columns only slice and filter the clips: {', '.join(others)}. "
-            "`data.columns` makes one a label."
+            "To use one as a label, name it in `data.columns`."
         )
         findings.append(Finding("note", "unused columns", message))
     for number, row in enumerate(rows[at + 1 :], at + 2):
@@ -115,7 +115,7 @@ def _text_rows(path: Path, name: str, names: Mapping[str, str]) -> Rows:
     separator = max(",;\t|", key=lambda mark: find_header(reader(text[:100_000], mark, False), names)[0])
     rows: Rows = []
     try:
-        # Strict, or one stray quote would swallow the rows below it.
+        # The reader is strict, since otherwise one stray quote would swallow the rows below it.
         for row in reader(re.sub(rf'" +(?=[{separator}\r\n]|$)', '"', text), separator, True):
             if any("\n" in cell and separator in cell and AUDIO_NAME.search(cell) for cell in row):
                 raise csv.Error("two stray quotes enclose rows")
@@ -123,7 +123,7 @@ def _text_rows(path: Path, name: str, names: Mapping[str, str]) -> Rows:
     except csv.Error as error:
         if (plain := _plain_tsv_rows(text, names)) is not None:
             return plain
-        # A table that lists no clips, such as Common Voice's of sentences, may hold any quotes it likes.
+        # A stray quote is no error in a table that lists no clips, such as Common Voice's of sentences.
         fault = (
             CorpusError
             if find_header(rows or reader(text[:100_000], separator, False), names)[0]
@@ -136,7 +136,10 @@ def _text_rows(path: Path, name: str, names: Mapping[str, str]) -> Rows:
 
 
 def _plain_tsv_rows(text: str, names: Mapping[str, str]) -> Rows | None:
-    """As Common Voice writes them, where a quote is part of the text. None if one is in a path or a label."""
+    """Read a TSV in which quotes are ordinary text, as Common Voice writes it.
+
+    Returns None if a path or a label holds a quote.
+    """
     rows = [line.split("\t") for line in re.split(r"\r\n?|\n", text)]
     recognised, at = find_header(rows, names)
     labels = [i for i, cell in enumerate(rows[at]) if names.get(header_key(cell), "sentence") != "sentence"]
@@ -160,7 +163,7 @@ def _sheet_rows(path: Path, names: Mapping[str, str]) -> Rows:
     tables = [title for title, rows in sheets.items() if find_header(rows, names)[0]]
     if len(tables) > 1:
         raise CorpusError(
-            f"{path.name} lists clips in several sheets: {', '.join(tables)}. Keep or show one."
+            f"{path.name} lists clips in several sheets: {', '.join(tables)}. Delete or hide all but one."
         )
     rows = sheets[tables[0]] if tables else next(iter(sheets.values()), [])
     width = max(map(len, rows), default=0)

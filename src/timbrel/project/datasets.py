@@ -29,7 +29,7 @@ def prepare_corpus(project: Project, task: str) -> Prepared:
 
 
 def prepare_one(project: Project, task: str, corpus: TaskCorpus, split_file: Path | None = None) -> Prepared:
-    """With `split_file`, that stands in for the corpus's own."""
+    """Prepare one of a task's corpora. A `split_file` is used instead of the corpus's own."""
     from timbrel.corpus.prepare import prepare
 
     found = prepare(
@@ -47,6 +47,7 @@ def prepare_one(project: Project, task: str, corpus: TaskCorpus, split_file: Pat
 
 
 def still_allowed(project: Project, corpus: str, clips: pd.DataFrame) -> pd.DataFrame:
+    """`clips` without those of forgotten people."""
     for amendments in project.all_amendments():
         clips = amendments.allowed(clips, corpus)
     return clips
@@ -83,7 +84,7 @@ def read_info(outputs: Outputs) -> CorpusInfo:
 
 
 def read_labels(outputs: Outputs) -> pd.DataFrame:
-    """Those of the task's clips in every split, as `tasks/labels.py` describes them."""
+    """The labels of the task's clips in every split, in the form that `tasks/labels.py` describes."""
     from timbrel.tasks.labels import labels_of
 
     clips = pd.concat(map(pd.read_parquet, (outputs.development, outputs.test)), ignore_index=True)

@@ -1,4 +1,4 @@
-"""A person's traces in DVC's cache and default remote. Only files that hold something of theirs count."""
+"""Find the files in DVC's cache and default remote that hold a person's name, audio or labels."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ from timbrel.tasks.erasure import Person, Trace
 
 
 def dvc_traces(project: Project, person: Person) -> Iterator[Trace]:
-    """Their enrolment audio, and what any run or commit of this project's stages made from them."""
+    """The person's enrolment audio, and whatever any run or commit of the stages made from their clips."""
     from dvc.repo import Repo
     from dvc_data.hashfile.db import get_index
 
@@ -30,9 +30,10 @@ def dvc_traces(project: Project, person: Person) -> Iterator[Trace]:
     def has(place: str, key: str) -> bool:
         try:
             return stores[place].exists(key)
-        except Exception as error:  # each kind of remote has its own
+        except Exception as error:  # each kind of remote raises its own exceptions
             raise ServiceError(
-                f"Nothing was changed, since {place} cannot be read ({type(error).__name__})."
+                f"Nothing was changed, since {place} cannot be read ({type(error).__name__}). "
+                "Check that it is reachable and its credentials are set, and run the command again."
             ) from None
 
     @cache
@@ -50,17 +51,17 @@ def dvc_traces(project: Project, person: Person) -> Iterator[Trace]:
         get_index(stores[place]).clear()
 
     stages = [*runs.values(), *_locked_stages(project.root)]
-    doomed = person.objects.union(
+    to_delete = person.objects.union(
         *(holding(tuple(_files(stage, ("deps", "outs"), read).items())) for stage in stages)
     )
     # DVC would otherwise restore these runs from files that are gone.
     stale = [
-        path for path, run in runs.items() if not doomed.isdisjoint(_files(run, ("outs",), read).values())
+        path for path, run in runs.items() if not to_delete.isdisjoint(_files(run, ("outs",), read).values())
     ]
     if stale:
         yield Trace(f"{len(stale)} entries of DVC's run cache", partial(delete_files, stale))
     for place in stores:
-        if keys := [key for key in sorted(doomed) if has(place, key)]:
+        if keys := [key for key in sorted(to_delete) if has(place, key)]:
             yield Trace(f"{len(keys)} files in {place}", partial(delete, place, keys))
 
 
@@ -69,8 +70,8 @@ def _files(
 ) -> dict[PurePosixPath, str]:
     """DVC's hash of each file that one of Timbrel's stages made or read, without the corpus."""
     files: dict[PurePosixPath, str] = {}
-    is_ours = str(stage.get("cmd")).startswith("timbrel stage ")
-    for entry in (entry for side in sides if is_ours for entry in stage.get(side, ())):
+    is_timbrel_stage = str(stage.get("cmd")).startswith("timbrel stage ")
+    for entry in (entry for side in sides if is_timbrel_stage for entry in stage.get(side, ())):
         path, key = PurePosixPath(entry["path"]), entry.get("md5", "")
         if key and path.parts[0] in ("outputs", "reports"):
             listed = json.loads(read(key) or "[]") if key.endswith(".dir") else [{"relpath": "", "md5": key}]
@@ -79,7 +80,7 @@ def _files(
 
 
 def _locked_stages(root: Path) -> list[Any]:
-    """From `dvc.lock` as it is, and in every commit of every branch and experiment."""
+    """The stages in the current `dvc.lock`, and in that of every commit of every branch and experiment."""
     commits = git_output(root, "log", "--all", "--full-history", "--format=%H", "--", "dvc.lock").decode()
     locks = {git_output(root, "show", f"{commit}:./dvc.lock") for commit in commits.split()}
     locks |= set(map(Path.read_bytes, root.glob("dvc.lock")))
@@ -87,6 +88,6 @@ def _locked_stages(root: Path) -> list[Any]:
 
 
 def _parsed(text: bytes) -> Any:
-    with suppress(YAMLError):  # a conflict was committed
+    with suppress(YAMLError):  # a commit may hold an unresolved merge conflict
         return YAML(typ="safe").load(text) or {}
     return {}

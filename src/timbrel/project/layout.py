@@ -38,7 +38,7 @@ class Outputs:
         self.train_run = work / "train-run.json"
         self.importance = work / "importance.json"
         self.evaluation = work / "evaluation"
-        # People read these. No stage does.
+        # These files are for people to read. No stage reads them.
         self.trials = reports / "trials.csv"
         self.importance_table = reports / "importance.csv"
         self.curves = reports / "curves.csv"
@@ -53,14 +53,14 @@ class TaskCorpus:
 
     name: str
     folder: str
-    """As `params.yaml` writes it."""
+    """The path as it is written in `params.yaml`."""
     root: Path
     data: DataSettings
     split_file: Path
 
     @property
     def other_split_files(self) -> list[Path]:
-        """Those of the task's other corpora, past and present. One may be its own, from before a move."""
+        """The task's other split files. One may be this corpus's own, from before its folder was moved."""
         return sorted(set(self.split_file.parent.glob("*.csv")) - {self.split_file})
 
 
@@ -103,7 +103,7 @@ class Project:
 
     @property
     def home(self) -> Path:
-        """The real project, even when DVC runs an experiment in a copy that lacks stores and noise."""
+        """The real project folder, even when DVC runs an experiment in a copy without the stores or noise."""
         return Path(os.environ.get("DVC_ROOT", self.root)) if self.is_experiment else self.root
 
     @property
@@ -125,7 +125,7 @@ class Project:
         return self.root / self.task(task).corpus
 
     def corpora(self, task: str) -> list[TaskCorpus]:
-        """`corpus`, then `more_corpora`, which follow the first's choice of emotions if they make none."""
+        """`corpus`, then `more_corpora`. Those inherit `merge` and `emotions` unless they set their own."""
         settings = self.task(task)
         found = [
             TaskCorpus(
@@ -140,13 +140,15 @@ class Project:
             name = more.name or self._name_of(more.corpus)
             if name in (each.name for each in found):
                 raise SettingsError(
-                    f"params.yaml: tasks.{task} has two corpora called {name}. Remove or `name` one."
+                    f"params.yaml: tasks.{task} has two corpora called {name}. "
+                    "Remove one, or give it another `name`."
                 )
             data = more.data.changed(
                 {key: getattr(more.data, key) or getattr(settings.data, key) for key in ("merge", "emotions")}
             )
             split_file = self.split_file(task).with_name(f"{name}.csv")
-            # DVC checks out only the first in an experiment's copy.
+            # In an experiment's copy DVC checks out only the first corpus, so the others are read from the
+            # real project.
             found.append(TaskCorpus(name, more.corpus, self.home / more.corpus, data, split_file))
         return found
 
@@ -157,7 +159,7 @@ class Project:
         return self._normalised(self.task(task).corpus) == DEMO
 
     def corpus_name(self, task: str) -> str:
-        """Of the task's first corpus, which names its models."""
+        """The name of the task's first corpus, which is part of its models' names."""
         return self.task(task).name or self._name_of(self.task(task).corpus)
 
     def experiment(self, task: str) -> str:
@@ -173,7 +175,7 @@ class Project:
         return get_task(task).amendments(self.places)
 
     def all_amendments(self) -> list[Amendments]:
-        """Every task's, configured or not, since someone who is forgotten teaches no model at all."""
+        """The amendments of every task, configured or not, since no model may train on a forgotten person."""
         return [self.amendments(task) for task in TASKS]
 
     @property
@@ -181,7 +183,7 @@ class Project:
         return Places(self.root, self.home, self.state, self.cache)
 
     def _name_of(self, folder: str) -> str:
-        """Short for the usual places, and otherwise made unique by a hash of the path."""
+        """A corpus's name: `demo`, `data`, the NAME of `corpora/NAME`, or else its folder and a hash."""
         path = self._normalised(folder)
         if usual := re.fullmatch(r"(demo|data)|corpora/(?!demo$|data$)([a-z0-9][a-z0-9_-]*)", path):
             return usual[1] or usual[2]

@@ -19,7 +19,7 @@ from timbrel.tasks.settings import Name, Range
 
 
 class Tasks(Settings):
-    """`schema` gives it an optional section for each task."""
+    """The `tasks` section. `schema` adds an optional field to it for each task."""
 
     @model_validator(mode="after")
     def _some_task(self) -> Self:
@@ -32,9 +32,9 @@ class Params(Settings):
     project: Name = "timbrel"
     """The first part of every experiment's and registered model's name."""
     seed: int = Field(0, ge=0, lt=2**31)
-    """Seeds new split assignments, the search and training."""
+    """The random seed for new split assignments, the search and training."""
     device: Choice = "auto"
-    """Where training and speech encoders run. `auto` takes a GPU that works. `TIMBREL_DEVICE` outranks it."""
+    """Where training and speech encoders run. `auto` uses a working GPU. `TIMBREL_DEVICE` overrides it."""
     tasks: Tasks
 
 

@@ -27,7 +27,7 @@ def write_choices(outputs: Outputs, choices: Mapping[str, Choice]) -> None:
 
 
 def read_choices(outputs: Outputs) -> dict[str, Choice]:
-    """By target. There are none without a search."""
+    """The trial that the search chose for each target. It is empty if there was no search."""
     return CHOICES.read(read_json(outputs.chosen), {})
 
 

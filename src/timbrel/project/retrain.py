@@ -23,7 +23,7 @@ RECORDED = ["dvc.lock", "splits", "reports"]
 
 
 def retrain(project: Project, commit: bool) -> str:
-    """Returns the summary, as Markdown."""
+    """Pull the corpora, run the pipeline and push its results. Returns the summary as Markdown."""
     require_current(project.root)
     has_remote = bool(_run(project.root, *DVC, "config", "core.remote", check=False).stdout.strip())
     absent = [
@@ -61,7 +61,7 @@ def _pins(project: Project) -> list[str]:
 
 
 def _on_the_demo(project: Project) -> str:
-    """In a scratch project, so that nothing of this one changes."""
+    """Train on the demo corpus in a temporary project, so that this project's results do not change."""
     params = read_yaml(project.root / "params.yaml")
     for task in project.tasks:
         model = project.task(task).model.without_folders().model_dump(mode="json", exclude_defaults=True)
@@ -69,7 +69,7 @@ def _on_the_demo(project: Project) -> str:
             corpus=DEMO, name=None, data={}, model=model, scoring={}, more_corpora=[]
         )
         params["tasks"][task].get("gate", {}).pop("by", None)
-        params["tasks"][task].pop("features", None)  # an encoder's file may be on the remote alone
+        params["tasks"][task].pop("features", None)  # an encoder's file may exist only on the remote
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         create_project(folder)

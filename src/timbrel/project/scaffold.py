@@ -29,12 +29,12 @@ def create_project(folder: Path, name: str = DEFAULT_NAME) -> None:
 
 
 def name_for(folder: Path) -> str:
-    """The folder's own name, so that two projects on one MLflow server do not share champions."""
+    """Name a project after its folder, so that two projects on one MLflow server keep separate models."""
     return "-".join(re.findall(r"[A-Za-z0-9]+", folder.resolve().name)) or DEFAULT_NAME
 
 
 def _first_commit(folder: Path, files: list[str]) -> None:
-    """Runs are tagged with a commit, and `dvc exp run` needs one."""
+    """Make the first commit, since runs are tagged with a commit and `dvc exp run` needs one."""
     subprocess.run(["git", "init", "--quiet", "--initial-branch", "main"], cwd=folder, check=True)
     subprocess.run(["git", "add", "--", *files], cwd=folder, check=True)
     commit = ["git", "commit", "--quiet", "--message", "Start a Timbrel project"]

@@ -13,7 +13,10 @@ DEFAULT_NAME = "timbrel"
 
 
 def template_files(folder: Traversable = TEMPLATE, prefix: str = "") -> dict[str, bytes]:
-    """By path in a project. In the package, `dot-` and `.in` keep git and DVC from acting on them."""
+    """The contents of each template file, by its path in a project.
+
+    In the package, the names have `dot-` and `.in` so that git and DVC do not act on the files.
+    """
     files: dict[str, bytes] = {}
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
         name = prefix + entry.name.replace("dot-", ".").removesuffix(".in")
@@ -28,7 +31,10 @@ def write_template(root: Path, name: str = DEFAULT_NAME) -> None:
 
 
 def pipeline_version(text: bytes) -> int:
-    """Of a `dvc.yaml`. It rises when the stages read or write other files. The first release wrote none."""
+    """The version that a `dvc.yaml` declares, or 1 for the first release's, which declares none.
+
+    The version is raised whenever the stages read or write different files.
+    """
     try:
         return int(
             YAML(typ="safe", pure=True).load(text)["stages"]["fingerprints"]["meta"]["timbrel_pipeline"]
@@ -38,7 +44,7 @@ def pipeline_version(text: bytes) -> int:
 
 
 def require_current(root: Path) -> None:
-    """DVC would cache and restore the wrong files for stages that do not match the project's `dvc.yaml`."""
+    """Refuse a `dvc.yaml` of another version, with which DVC would cache and restore the wrong files."""
     found, needed = (
         pipeline_version(path.read_bytes()) for path in (root / "dvc.yaml", TEMPLATE / "dvc.yaml.in")
     )
@@ -54,7 +60,7 @@ def require_current(root: Path) -> None:
     if found > needed:
         raise SettingsError(
             "This project's dvc.yaml is from a newer Timbrel. "
-            "Install that with `pip install -r requirements.txt`."
+            "Install that version with `pip install -r requirements.txt`."
         )
 
 

@@ -33,7 +33,7 @@ BUNDLE = ("bundle.json", "arrays.npz")
 
 
 def current_labels(project: Project) -> list[pd.DataFrame]:
-    """Of each corpus that can be read, and then as the last run left them."""
+    """A table of labels for each corpus that can be read, then one for each task's last run."""
     corpora = {
         (corpus.name, repr(corpus.data)): corpus for task in project.tasks for corpus in project.corpora(task)
     }
@@ -49,20 +49,24 @@ def current_labels(project: Project) -> list[pd.DataFrame]:
 
 
 def remove_from_splits(project: Project, person: Person) -> None:
-    """These files go into git. The rows of the audio stay, and they name nobody."""
+    """Remove a person's name from the split files, which go into git.
+
+    The `audio:` rows stay, since they hold only hashes.
+    """
     for path in project.root.glob("splits/*/*.csv"):
         names = set(map(identity, person.speakers.get(path.stem, ())))
         follows_audio = any(group.startswith(AUDIO) for group in read_assignments(path, path.parent.name))
 
-        def is_others(group: str, names: set[str] = names, follows_audio: bool = follows_audio) -> bool:
+        def is_kept(group: str, names: set[str] = names, follows_audio: bool = follows_audio) -> bool:
             kind, _, value = group.partition(":")
-            if kind in ("clip", "file"):  # a path may hold anyone's name, and the audio's row makes it spare
+            # A path may hold the name too. Its row can go where an `audio:` row records the same split.
+            if kind in ("clip", "file"):
                 return not (follows_audio and person.is_mentioned_in(value))
             speaker = {"speaker": value, "session": value.rpartition("/")[0]}.get(kind, "")
             return identity(speaker) not in names
 
         if names:
-            copy_assignments(path, path, is_others)
+            copy_assignments(path, path, is_kept)
 
 
 def cache_traces(project: Project, person: Person) -> Iterator[Trace]:
@@ -78,7 +82,7 @@ def cache_traces(project: Project, person: Person) -> Iterator[Trace]:
 
 
 def output_traces(project: Project, person: Person) -> Iterator[Trace]:
-    """In the workspace. `dvc repro` makes them again without the person."""
+    """The stages' outputs and reports that hold the person's data. `dvc repro` remakes them without it."""
     found: list[Path] = []
     for outputs in project.root.glob("outputs/*/"):
         paths = [*outputs.rglob("*"), *(project.reports / outputs.name).rglob("*")]
@@ -94,7 +98,7 @@ def output_traces(project: Project, person: Person) -> Iterator[Trace]:
 def files_holding(
     files: Mapping[PurePosixPath, Key], read: Callable[[Key], bytes | None], person: Person
 ) -> set[Key]:
-    """Of the files that one task or stage reads and writes, those that hold something of the person."""
+    """Among the files of one task or stage, find those that hold the person's name, audio or labels."""
     found = set()
     for path, key in files.items():
         if path.name in MANIFESTS and (data := read(key)):
@@ -107,7 +111,8 @@ def files_holding(
             arrays = files.get(path.with_name(BUNDLE[1]))
             if _is_in_bundle(person, data, None if arrays is None else partial(read, arrays)):
                 found |= set(map(path.with_name, BUNDLE))
-    # A name alone could be another corpus's speaker, so it counts only beside such files.
+    # A name alone could belong to another corpus's speaker, so a table that mentions it counts only if the
+    # person was also found above.
     for path, key in files.items() if found else ():
         is_listing = path.stem in ("findings", "predictions") or path.parent.name == "tables"
         if is_listing and (data := read(key)):
@@ -124,10 +129,13 @@ def _is_in_bundle(person: Person, description: bytes, arrays: Callable[[], bytes
         Path(scratch, BUNDLE[0]).write_bytes(description)
         Path(scratch, BUNDLE[1]).write_bytes((arrays and arrays()) or b"")
         bundle = Bundle.load(Path(scratch))
-        # Its labels are not here, so a former name of theirs is taken at its word beside their audio.
+        # The bundle's labels are not at hand. So a class with one of the person's former names counts as that
+        # person if the bundle was also trained on their audio.
         names = set(map(identity, bundle.task.classes(bundle.model))) & set(map(identity, person.names))
-        heard = any(each[:SHORT_HASH] in person.audio for each in bundle.trained_on["clip"].tolist())
-        return person.is_stored_in(bundle) or bool(names and heard)
+        used_their_audio = any(
+            each[:SHORT_HASH] in person.audio for each in bundle.trained_on["clip"].tolist()
+        )
+        return person.is_stored_in(bundle) or bool(names and used_their_audio)
     return is_named
 
 

@@ -22,7 +22,7 @@ from timbrel.support.errors import TimbrelError
 from timbrel.support.files import atomic
 
 USERS_OWN = "params.yaml"
-"""Every release reads an earlier one's as it is."""
+"""This file is never upgraded, since every release can read that of an earlier one."""
 TEMPLATE_IN_WHEELS = (f"timbrel/project/{TEMPLATE.name}/", "timbrel/template/")
 WHEEL_LINE = re.compile(r"^(\S*wheels/)timbrel-[^\s\[]*\.whl")
 
@@ -55,7 +55,7 @@ def _upgrade_file(path: Path, name: str, generated: bytes | None, current: bytes
     elif present is None:
         return  # the user has deleted it
     elif beside.exists():
-        yield f"{name}.new is still waiting to replace {name}."
+        yield f"{name}.new is still waiting to replace {name}. Check it, then rename it to {name}."
     elif generated not in (None, current) or stops_the_pipeline:
         merged, conflicts = _merge(present, generated, current) if generated != current else (current, 0)
         _write(beside, merged)
@@ -65,7 +65,7 @@ def _upgrade_file(path: Path, name: str, generated: bytes | None, current: bytes
 
 
 def _merge(edited: bytes, generated: bytes | None, current: bytes) -> tuple[bytes, int]:
-    """Both sets of changes to `generated`, and how many conflicts are marked among them."""
+    """Merge the user's edits with the new version. Returns the text and the number of conflicts in it."""
     if generated is None:
         return current, 0
     with tempfile.TemporaryDirectory() as scratch:
@@ -77,7 +77,7 @@ def _merge(edited: bytes, generated: bytes | None, current: bytes) -> tuple[byte
 
 
 def _upgrade_installation(root: Path, carried: list[Path]) -> Iterator[str]:
-    """A project that installs Timbrel some other way, as a checkout does, is left alone."""
+    """Replace the project's wheel and pins, unless it installs Timbrel another way, as a checkout does."""
     listing = root / "requirements.txt"
     lines = listing.read_text("utf-8-sig").splitlines() if listing.exists() else []
     if not any(map(WHEEL_LINE.match, lines)):
@@ -99,7 +99,7 @@ def _upgrade_installation(root: Path, carried: list[Path]) -> Iterator[str]:
 
 
 def _repinned(lines: list[str]) -> tuple[list[str], list[str]]:
-    """The lines, and the pins that are new. Only a dependency's plain `name==version` is moved."""
+    """The updated lines, and the pins that changed. Only pins written as `name==version` are replaced."""
     pins = {canonicalize_name(Requirement(pin).name): pin for pin in pinned_requirements(*PROJECT_EXTRAS)}
     updated, changes = [], []
     for line in lines:
@@ -128,7 +128,7 @@ def _generated_by(wheel: Path) -> dict[str, bytes]:
 
 
 def _contents(wheel: Path) -> dict[str, int]:
-    """Without the dates, which differ at every build."""
+    """The checksum of each file in a wheel. Unlike the wheel's bytes, it ignores the time of the build."""
     with zipfile.ZipFile(wheel) as archive:
         return {entry.filename: entry.CRC for entry in archive.infolist()}
 

@@ -18,11 +18,15 @@ from timbrel.support.fingerprint import library_version
 PACKAGE = Path(__file__).parent.parent
 WHEEL_FILE = "Wheel-Version: 1.0\nGenerator: timbrel\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 PROJECT_EXTRAS = ("postgres", "s3")
-"""What a project's requirements bring, for the services that its workflow uses."""
+"""The extras in a new project's requirements.txt, for the services that its workflow uses."""
 
 
 def write_wheel(folder: Path, requiring: Collection[str] | None = None) -> Path:
-    """With `requiring`, it installs only those libraries, pinned, and leaves the rest to an extra."""
+    """Build a wheel of the installed Timbrel in `folder`.
+
+    With `requiring`, the wheel requires only those libraries, at their installed versions, and the other
+    dependencies move to an extra.
+    """
     installed = importlib.metadata.distribution("timbrel")
     files = {
         source.relative_to(PACKAGE.parent).as_posix(): source.read_bytes()
@@ -32,7 +36,7 @@ def write_wheel(folder: Path, requiring: Collection[str] | None = None) -> Path:
     metadata, version = installed.read_text("METADATA") or "", installed.version
     if requiring is not None:
         narrowed = _narrowed(message_from_string(metadata), requiring)
-        # No index may publish a version with a plus sign, so asking for this one finds no stranger's.
+        # PyPI refuses versions with a plus sign, so this one cannot resolve to someone else's package.
         content = hash_json([narrowed.get_all("Requires-Dist"), *map(hash_bytes, files.values())])
         version = f"{version.partition('+')[0]}+export.h{content[:8]}"
         narrowed.replace_header("Version", version)

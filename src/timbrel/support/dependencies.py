@@ -5,7 +5,7 @@ import importlib.metadata
 from packaging.requirements import Requirement
 
 TRAINING = "training"
-"""In an export's wheel, the extra that holds what its predictions do not need."""
+"""The extra in which an export's wheel lists the libraries that prediction does not need."""
 
 
 def dependencies(*extras: str) -> list[Requirement]:
@@ -19,7 +19,7 @@ def dependencies(*extras: str) -> list[Requirement]:
 
 
 def remedy_for_export(module: str | None) -> str:
-    """For a missing module, if this Timbrel was installed from an export. Otherwise it is empty."""
+    """The message for a missing module if this Timbrel was installed from an export, or else empty."""
     if not dependencies(TRAINING):
         return ""
     return (

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 Wording = str
-"""Text for people to read. Fingerprints skip what is declared so, and rewording it recomputes nothing."""
+"""Text for people to read. Fingerprints skip a value annotated with it, so rewording reruns no stage."""
 
 
 class TimbrelError(Exception):
@@ -62,13 +62,13 @@ class MissingExtraError(TimbrelError):
 
 
 def is_out_of_memory(description: str) -> bool:
-    """From an error's text: NumPy, PyTorch and CUDA's libraries each have their own words for it."""
+    """Whether an error's text reports a lack of memory, in the words of NumPy, PyTorch or CUDA."""
     return bool(re.search(r"out of memory|MemoryError|allocate|alloc_failed|bad_alloc", description, re.I))
 
 
 @contextmanager
 def within_memory(task: str) -> Iterator[None]:
-    """Around fitting a task's models."""
+    """Turn running out of memory while fitting a task's models into an error that says what to change."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 HASH_LENGTH = 32
 SHORT_HASH = 14
-"""Enough of a hash to tell the clips of any corpus apart, for files that list them all in git."""
+"""The length of a shortened hash. It tells any corpus's clips apart and keeps the files in git small."""
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def link_equal(files: Iterable[Path]) -> None:
-    """Keep files of the same contents once on disk, where the file system has hard links."""
+    """Replace identical files by hard links to one copy, where the file system allows it."""
     firsts: dict[str, Path] = {}
     for file in sorted(files):
         if (first := firsts.setdefault(hash_file(file), file)) != file:

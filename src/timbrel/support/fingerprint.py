@@ -9,7 +9,8 @@ from timbrel.support.files import hash_bytes, hash_json
 
 SOURCE_ROOT = Path(__file__).parents[2]
 
-# By import name. Libraries that only move data or draw it are left out, so upgrading them retrains nothing.
+# From import name to distribution. Libraries that only move or plot data are left out, so that upgrading them
+# retrains nothing.
 RESULT_LIBRARIES = {
     "av": "av",
     "great_expectations": "great-expectations",
@@ -24,7 +25,8 @@ RESULT_LIBRARIES = {
     "transformers": "transformers",
 }
 
-# These locate a stage's files or observe its work. They import much, and never change a result.
+# These modules locate a stage's files or record its work. They never change a result, so neither they nor
+# their many imports are hashed.
 OBSERVERS = (
     "project",
     "tracking",
@@ -33,14 +35,14 @@ OBSERVERS = (
     "support.progress",
     "support.errors",
 )
-# This imports every task, so a caller names the one that it runs.
+# This module imports every task, so it is skipped, and the caller names the one task that it runs.
 TASK_LIST = "tasks.catalogue"
 SKIPPED = tuple(f"timbrel.{name}" for name in (*OBSERVERS, TASK_LIST))
 
 
 @cache
 def fingerprint(*modules: str) -> str:
-    """Changes when the behaviour of `modules` may have; comments, docstrings and messages do not count."""
+    """A hash that changes when `modules` may behave differently. Comments and messages do not count."""
     found: dict[str, str] = {}
     pending = list(modules)
     while pending:
@@ -58,7 +60,7 @@ def fingerprint(*modules: str) -> str:
 
 @cache
 def package_fingerprint() -> str:
-    """Of everything that a cluster's worker may run."""
+    """The fingerprint of all the code that a cluster's worker may run."""
     folders = (SOURCE_ROOT / "timbrel" / name for name in ("features", "tasks", "search", "studies"))
     sources = (source.relative_to(SOURCE_ROOT) for folder in folders for source in folder.rglob("*.py"))
     return fingerprint(*sorted(".".join(source.with_suffix("").parts) for source in sources))
@@ -66,13 +68,14 @@ def package_fingerprint() -> str:
 
 @cache
 def library_version(distribution: str) -> str:
-    """The release without its build, so that a CPU and a CUDA machine share results."""
+    """The version without a build suffix such as `+cpu`, so that CPU and CUDA machines share results."""
     installed = importlib.metadata.distributions(name=distribution)
     return next((found.version.partition("+")[0] for found in installed), "absent")
 
 
 @cache
 def _read(source: Path) -> tuple[str, list[str]]:
+    """The hash of a module's code without its docstrings and messages, and the modules that it imports."""
     tree = ast.parse(source.read_bytes())
     imports: list[str] = []
     pending: list[ast.AST] = [tree]

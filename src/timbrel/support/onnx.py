@@ -4,7 +4,7 @@ from typing import Any
 
 
 def open_session(model: str | bytes) -> Any:
-    """On one thread, since clips are spread over the cores. A session may be run from several at once."""
+    """Open a single-threaded session, since clips are spread over the cores. Threads may share it."""
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

@@ -18,7 +18,7 @@ from timbrel.support.schema import Record, plain
 FORMAT_VERSION = 1
 MEGABYTE = 2**20
 COMMIT, DIRTY = "mlflow.source.git.commit", "mlflow.source.git.dirty"
-"""Tags, under the names that MLflow shows."""
+"""The tags that MLflow shows as a run's git commit and its uncommitted state."""
 
 
 @dataclass
@@ -60,7 +60,8 @@ def measured(record: RunRecord) -> Iterator[RunRecord]:
     peak = process.memory_info().rss
 
     def watch() -> None:
-        # The system's own peak covers the whole process, so each trial would inherit the largest so far.
+        # The operating system reports one peak for the whole process, which every later trial would inherit.
+        # So memory is sampled instead.
         nonlocal peak
         while not finished.wait(0.05):
             peak = max(peak, process.memory_info().rss)

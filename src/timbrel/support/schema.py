@@ -1,6 +1,7 @@
 """Stored formats, written out on purpose: the name of each value on disk, and how it is written.
 
-A format names no code. Renaming a field changes its entry in `renamed`, and no stored file.
+Stored files hold no names of classes or fields. To rename a field, add an entry to `renamed`; the files stay
+as they are.
 """
 
 from collections.abc import Mapping
@@ -70,11 +71,11 @@ class DictOf:
 
 @dataclass(frozen=True)
 class Record(Generic[Value]):
-    """A dataclass, or None."""
+    """The stored format of a dataclass. None is stored as null."""
 
     kind: type[Value]
     stored: Mapping[str, Format]
-    """By name on disk. A name that an earlier format lacks takes its field's default."""
+    """Each value's format, by its name on disk. A value that an older file lacks takes its default."""
     renamed: Mapping[str, str] = field(default_factory=dict)
     """From a name on disk to its field, where the two differ."""
 
@@ -103,5 +104,5 @@ class Record(Generic[Value]):
 
 
 def plain(names: str) -> dict[str, Format]:
-    """Names, apart by spaces, of values that JSON holds as they are."""
+    """The formats of values that JSON stores unchanged. `names` is separated by spaces."""
     return dict.fromkeys(names.split(), JSON)

@@ -1,4 +1,4 @@
-"""Services: whether a team shares one, naming it without its credentials, and a port for our own."""
+"""The address of a team's MLflow store, errors that hide credentials, and a check for a free port."""
 
 import errno
 import os
@@ -18,7 +18,7 @@ def shared_uri() -> str | None:
 
 
 def ui_address() -> str:
-    """Of MLflow's pages: the team's server without any login, or else where `timbrel ui` serves them."""
+    """The address of MLflow's UI: the team's server without credentials, or else that of `timbrel ui`."""
     address = urlsplit(shared_uri() or "")
     if address.scheme not in ("http", "https"):
         return f"http://127.0.0.1:{UI_PORT}"
@@ -28,7 +28,8 @@ def ui_address() -> str:
 def unavailable(
     service: str, variable: str, address: str, problem: str = "does not answer", remedy: str = ""
 ) -> ServiceError:
-    # Only an address that is plainly scheme://[user:password@]host[:port][/path] shows its host.
+    # The host is shown only for an address of the form scheme://[user:password@]host[:port][/path]. In any
+    # other, part of a password could be mistaken for it.
     plain = re.fullmatch(r"[\w+]+://(?:[^@/?]*@)?([\w.-]+(?::\d+)?)(?:/[^@]*)?", address)
     where = f" at {plain[1]}" if plain else ""
     sentences = (
@@ -40,7 +41,7 @@ def unavailable(
 
 
 def require_free_port(host: str, port: int) -> None:
-    """Before a server spends its seconds on starting."""
+    """Fail at once if a server cannot listen here, rather than after the seconds that it takes to start."""
     try:
         family, *_, address = socket.getaddrinfo(host or None, port, type=socket.SOCK_STREAM)[0]
         socket.create_server(address, family=family).close()

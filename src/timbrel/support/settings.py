@@ -41,7 +41,7 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def reason_for(error: Any) -> str:
-    """One of a validation's errors, as the end of a sentence."""
+    """One of pydantic's validation errors, worded as the end of a sentence."""
     return error["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".") + "."
 
 

@@ -1,7 +1,7 @@
-"""What lets one piece of NumPy code both compute and become a graph.
+"""Control flow for NumPy code that both runs directly and is traced into an ONNX graph.
 
-The ONNX export runs the code that trains on arrays which record what is done to them. Python's own `if`,
-`while` and `len` cannot be recorded, so code on that path uses these, and `size` or `shape`.
+The ONNX export runs the training code on arrays that record each operation. Python's own `if`, `while` and
+`len` cannot be recorded, so traced code uses the functions here, and `size` or `shape`.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 def overridable(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """An array of another kind among the arguments answers in its place, as for NumPy's own functions."""
+    """Let a tracing array among the arguments take over the call, through `__array_function__`."""
 
     @wraps(function)
     def dispatching(*arguments: Parameters.args, **options: Parameters.kwargs) -> Result:

@@ -30,7 +30,7 @@ def lineage_tags(project: Project, task: str, clips_hash: str, synthetic: bool) 
 
 
 def stage_tags(project: Project, task: str, clips: pd.DataFrame) -> dict[str, str]:
-    """For a run of the pipeline on `clips`."""
+    """The lineage tags for a run of the pipeline on `clips`."""
     return lineage_tags(project, task, data_hash(clips), read_info(project.outputs(task)).synthetic)
 
 
@@ -45,13 +45,13 @@ def uncommitted(project: Project) -> list[str]:
 
 
 def write_sources(project: Project, task: str, folder: Path) -> None:
-    """The files that, laid over a run's commit, give the project as it was."""
+    """Copy the files that restore the project as it was run, when copied over a checkout of its commit."""
     changed = [name for name in uncommitted(project) if PurePosixPath(name).suffix in KEPT_IF_UNCOMMITTED]
     for name in (*ALWAYS_KEPT, *changed):
         if (project.root / name).is_file():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(project.root / name, folder / name)
     for corpus in project.corpora(task):
-        # The rows of the audio decide every split, and they name nobody.
+        # The `audio:` rows are enough to restore every split, and they hold no names.
         kept = folder / corpus.split_file.relative_to(project.root)
         copy_assignments(corpus.split_file, kept, lambda group: group.startswith(AUDIO))

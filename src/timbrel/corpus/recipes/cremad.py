@@ -8,7 +8,8 @@ import pandas as pd
 from timbrel.corpus.manifest import CorpusInfo
 from timbrel.corpus.recipes.recipe import Recipe, numbered_lines, parse_names, with_traits
 
-RESPELT = {"1040_ITH_SAD_XX": "1040_ITH_SAD_X"}  # the list of names, and the published file
+# One clip is published under another name than the list of clips gives it.
+RESPELT = {"1040_ITH_SAD_XX": "1040_ITH_SAD_X"}
 ACTOR = re.compile(r'"?(\d{4})"?,"?\d+"?,"?(Male|Female)')
 NAME = r"(?P<speaker>\d{4})_(?P<sentence>[A-Z]{3})_(?P<emotion>ANG|DIS|FEA|HAP|NEU|SAD)_(?:LO|MD|HI|XX?)"
 

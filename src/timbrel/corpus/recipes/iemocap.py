@@ -8,7 +8,7 @@ import pandas as pd
 from timbrel.corpus.manifest import CorpusInfo
 from timbrel.corpus.recipes.recipe import Recipe, numbered_lines, with_traits
 
-# The letter after the session tells who wore the markers; the speaker's is in the turn's last field.
+# In `Ses01F_impro01_M000`, F is the actor who wore the motion-capture markers, and M is the speaker.
 TURN = re.compile(
     r"\[[^\]]*\]\s+(?P<turn>(?P<dialog>(?P<pair>Ses\d\d)\w+)_(?P<sex>[FM])\w+)\s+(?P<emotion>\w+)\s+"
     r"\[(?P<valence>[^,]*),(?P<arousal>[^,]*),(?P<dominance>[^\]]*)\]"

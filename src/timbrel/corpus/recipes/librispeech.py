@@ -7,7 +7,7 @@ import pandas as pd
 from timbrel.corpus.manifest import CorpusInfo
 from timbrel.corpus.recipes.recipe import Recipe, parse_names, with_traits
 
-# The subsets have different readers, so they are no split for identifying them.
+# The published subsets have different readers, so they cannot serve as a split for speaker identification.
 NAME = r"(?P<speaker>\d+)/(?P<session>\d+)/(?P=speaker)-(?P=session)-\d+"
 
 

@@ -13,7 +13,7 @@ from timbrel.corpus.names import comparable
 from timbrel.corpus.recipes.recipe import Recipe
 
 EMOTION_NAMES = vocabulary(EMOTIONS)
-# With a number, as in `f1` or `female_02`, a sex is a person's id.
+# A folder such as `f1` or `female_02` names one person, so a trailing number does not match.
 SEX = re.compile(r"([0-9]+[ _.-]*)?(males?|females?|m|f|man|men|woman|women|boys?|girls?|other|unknown)")
 SUBSET = re.compile(
     r"(sub)?(set|part|batch|fold|shard|chunk|split|session|disc|disk|cd|vol|volume|day|group)"
@@ -23,7 +23,7 @@ SUBSET = re.compile(
 
 
 def read(root: Path, files: list[str]) -> pd.DataFrame | None:
-    """Speakers are the first level of folders that tells recordings apart and means nothing else."""
+    """The speaker is the first level of folders that varies and names no split, emotion, sex or subset."""
     # A video beside the WAV that was made from it is the same recording.
     converted = {file.rpartition(".")[0] for file in files if suffix(file) in CORPUS_SUFFIXES}
     files = [
@@ -56,7 +56,7 @@ def _labels(names: list[str]) -> dict[str, dict[str, str]]:
 
 
 def _emotions(names: list[str]) -> dict[str, dict[str, str]]:
-    """Of folders such as `01Angry`, or `anna_angry` and `bo_angry`, which name a speaker too."""
+    """The labels in folder names such as `01Angry`, or `anna_angry` and `bo_angry`, which add a speaker."""
     parts = {name: re.split(r"[ _-]+", name, maxsplit=1) for name in names}
     first = {name: words[0] for name, words in parts.items() if len(words) > 1 and not _emotion_in(words[0])}
     prefixed = len(first) == len(names) and len({comparable(word) for word in first.values()}) < len(names)

@@ -7,7 +7,7 @@ import pandas as pd
 from timbrel.corpus.manifest import CorpusInfo
 from timbrel.corpus.recipes.recipe import Recipe, parse_names
 
-# The speaking style stands as the emotion and the word as the sentence.
+# The speaking style is used as the emotion, and the word as the sentence.
 NAME = r"(?i:simulated|actual/[^/]+)/(?P<speaker>[^/]+)/(?P<emotion>[^/]+)/(?P<sentence>[A-Za-z]+)\w*"
 
 

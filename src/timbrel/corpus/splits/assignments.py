@@ -17,7 +17,7 @@ def read_assignments(path: Path, task: str) -> dict[str, str]:
     """The split of each group, such as `speaker:007`.
 
     Two rows disagree when two clones' files were merged, or a group was moved to fill an empty split. The
-    later split holds, so that nothing that has been tested on trains.
+    later split holds, so that no former test clip is trained on.
     """
     assigned: dict[str, str] = {}
     for _, own_task, group, split in _rows(path):

@@ -1,4 +1,4 @@
-"""Every speaker trains, and dev and test hold sessions, or else sentences, that training has never heard."""
+"""Closed-set splits: every speaker is in train, and dev and test hold out sessions or else sentences."""
 
 import pandas as pd
 
@@ -10,7 +10,7 @@ from timbrel.corpus.splits.sessions import (
     can_hold_out_sessions,
     draw_sessions,
     own_split_keeps_sessions,
-    same_sitting,
+    shared_session_notes,
 )
 
 
@@ -51,7 +51,7 @@ class BySentence(SplitPolicy):
         return ranks
 
     def check(self, clips: pd.DataFrame) -> Checked:
-        """A model can only be asked about the speakers that it trains on."""
+        """Drop the clips of speakers with no training clip, since the model cannot name them."""
         trained = clips.loc[clips["split"] == "train", "speaker"].unique()
         known = clips["speaker"].isin(trained)
         findings = row_findings(
@@ -68,7 +68,7 @@ class BySentence(SplitPolicy):
                 f"{len(untested)} speakers have no test clip, so no result covers them: {some(untested)}."
             )
             findings.append(Finding("note", "untested speakers", message))
-        return clips[known], findings + same_sitting(clips[known])
+        return clips[known], findings + shared_session_notes(clips[known])
 
 
 def _shared_sentences(clips: pd.DataFrame) -> list[Finding]:
@@ -76,7 +76,7 @@ def _shared_sentences(clips: pd.DataFrame) -> list[Finding]:
     if not (shared := tested & trained - {""}):
         return []
     message = (
-        f"Sessions are held out, and {len(shared)} of test's sentences are in train too, "
+        f"Sessions are held out, and {len(shared)} test sentences are in train too, "
         "so the result may be text-dependent."
     )
     return [Finding("note", "text-dependent", message)]
@@ -98,7 +98,8 @@ def _draw_sentences(clips: pd.DataFrame, drawing: Drawing) -> Checked:
         message = f"{(~named).sum()} clips name no sentence, so the result may be text-dependent."
         findings.append(Finding("note", "text-dependent", message))
     sentences, single_clips = label_groups(clips, "sentence"), drawing.clip_groups(clips)
-    # A sentence that only one speaker says is drawn among that speaker's, so that everyone trains.
+    # A sentence that only one speaker says is drawn among that speaker's sentences, so that every speaker
+    # keeps some training clips.
     has_one_speaker = clips["speaker"].groupby(sentences).transform("nunique") == 1
     splits = drawing.draw(
         sentences.where(named, single_clips),
@@ -109,7 +110,7 @@ def _draw_sentences(clips: pd.DataFrame, drawing: Drawing) -> Checked:
 
     train = splits == "train"
     if not splits.eq("dev").any():
-        message = "Too few sentences remain for dev, so it is cut from train's clips."
+        message = "Too few sentences remain for dev, so its clips are taken from the training sentences."
         findings.append(Finding("note", "dev shares text", message))
         speakers = clips.loc[train, "speaker"]
         splits[train] = drawing.draw(single_clips[train], splits[train], strata=speakers, fill=("dev",))

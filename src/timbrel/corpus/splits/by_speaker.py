@@ -1,4 +1,4 @@
-"""Dev and test hold speakers that training has never heard."""
+"""Speaker-independent splits: dev and test hold speakers that are not in the training set."""
 
 import pandas as pd
 
@@ -32,7 +32,8 @@ class BySpeaker(SplitPolicy):
                 "and the result may be speaker-dependent. Label the speakers to rule that out."
             )
             findings.append(Finding("note", "speaker-dependent", message))
-        # Where named speakers can fill dev and test, a voice that could be anyone's only trains.
+        # An unlabelled clip could be of any speaker, so it goes to train if the named speakers can fill dev
+        # and test.
         enough_named = clips.loc[named, "speaker"].nunique() >= len(SPLITS)
         splits = drawing.draw(groups, clips["given"], train_only=~named & enough_named)
         return clips.assign(split=splits), findings

@@ -45,9 +45,10 @@ class Drawing:
     ) -> pd.Series:
         """Each clip's split. Every series has a row for each clip.
 
-        `given` is the split that the corpus gives a clip, or empty. It is kept, except that a split of
-        `fill` that the corpus lacks is drawn from its train. Each of the `strata` gets its own share of
-        dev and test. A group that is `train_only` is never drawn, and counts towards no share.
+        `given` is the split that the corpus gives a clip, or empty. It is kept, but if the corpus lacks one
+        of the splits in `fill`, that split is drawn from the corpus's training set. Each of the `strata`
+        gets its own share of dev and test. A group that is `train_only` is never drawn, and counts towards
+        no share.
         """
         lacking = [split for split in fill if not given.eq(split).any()]
         clips = pd.DataFrame({"group": groups, "rank": given.map(RANK | {"": NO_RANK})})
@@ -56,7 +57,7 @@ class Drawing:
             .groupby("group")
             .agg({"rank": "max", "stratum": "min", "train_only": "all"})
         )
-        # Dev is cut from clips that have trained, so their former split does not bind that cut.
+        # When only dev is drawn, its clips come from the training set, so their former split is ignored.
         inherited = usual_splits(groups, self.former) if "test" in fill else {}
         table["split"] = [
             self._settled(group, rank, only_trains, lacking, inherited.get(group, ""))
@@ -82,7 +83,8 @@ class Drawing:
     def clip_groups(self, clips: pd.DataFrame) -> pd.Series:
         """A group for each clip, such as `clip:wav/1.wav@0.0-3.5`."""
         groups, recorded = "clip:" + clips["id"], list(self.recorded)
-        # A clip may have been drawn before its table's `channel` or `duration` was read, under a shorter id.
+        # An earlier release ignored the `channel` and `duration` columns, so it may have recorded a clip
+        # under a shorter id.
         for unread in (r"()#[0-9]+$", r"(@[0-9.]+-)[0-9.]+(#[0-9]+)?$") if recorded else ():
             earlier = groups.str.replace(unread, r"\1", regex=True)
             is_cut = clips["channel"].notna() | clips["end"].notna()
@@ -92,7 +94,7 @@ class Drawing:
     def _settled(
         self, group: str, given_rank: int, only_trains: bool, lacking: list[str], inherited: str
     ) -> str:
-        """A group's split where nothing is left to chance, and otherwise empty."""
+        """A group's split if the corpus or an earlier run fixes it, or empty if it is still to be drawn."""
         if given_rank > RANK["train"] or (given_rank == RANK["train"] and not lacking):
             return SPLITS[given_rank]
         if not (split := self.recorded.get(group, "")) and (split := "train" if only_trains else inherited):

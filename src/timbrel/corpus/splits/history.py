@@ -1,10 +1,11 @@
-"""Assignments follow the audio, whatever its files, speakers, sentences and sessions are called now.
+"""Keep each clip in its split when its file, speaker, sentence or session is renamed.
 
-Beside each group's row, the file of splits has one for each of its clips:
+Besides a row for each group, the split file has a row for each of the group's clips:
 
     audio:<kind of group>:<hash of the samples>:<hash of the file><segment and channel>
 
-The samples survive a change of container or tags, and the file's hash survives a change of decoder.
+The hash of the samples survives a change of container or tags, and that of the file survives a change of
+decoder.
 """
 
 import math
@@ -26,7 +27,7 @@ AUDIO = "audio:"
 GIVEN = "given"
 """The kind of a clip's row when the corpus's own split placed it."""
 TESTED = "tested"
-"""The kind of a row for a former test clip whose group now trains."""
+"""The kind of a former test clip's row, when its group is now in train or dev."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,11 @@ class History:
     """What earlier runs decided about some clips."""
 
     stored: Mapping[str, str]
-    """The corpus's own file of splits."""
+    """The rows of this corpus's split file."""
     recorded: dict[str, str]
-    """The split of each group, under today's names."""
+    """The split of each group, under the group's current name."""
     former: pd.Series
-    """Each clip's split, or empty if it is new."""
+    """Each clip's earlier split, or empty if the clip is new."""
     findings: list[Finding]
 
     @classmethod
@@ -49,7 +50,10 @@ class History:
         elsewhere: Mapping[str, Mapping[str, str]],
         with_given: bool,
     ) -> Self:
-        """`elsewhere` has the task's other files, by name. A corpus that has moved finds its clips there."""
+        """Look up the clips in this corpus's split file, and then in the task's other split files.
+
+        `elsewhere` holds those files by name. A corpus whose folder was moved finds its clips there.
+        """
         audio_rows = _audio_rows(stored, with_given)
         found, findings = _matched(clips, audio_rows), []
         new = clips.drop(found["clip"].unique())
@@ -69,7 +73,10 @@ class History:
         return cls(stored, recorded, former, findings)
 
     def keep_tests_out_of_training(self, clips: pd.DataFrame) -> Checked:
-        """A corrected label can put a test clip in a group that trains. Only a corpus's own split may."""
+        """Drop former test clips that a corrected label has put in a training or dev group.
+
+        Only the corpus's own split may move a clip out of test.
+        """
         is_own_choice = clips["given"].ne("") & clips["given"].eq("test").any()
         barred = self.former[clips.index].eq("test") & clips["split"].ne("test") & ~is_own_choice
         if not barred.any():
@@ -81,19 +88,21 @@ class History:
         )
         return clips[~barred], [Finding("note", "former test clips", message)]
 
-    def news(self, clips: pd.DataFrame, drawing: Drawing) -> dict[str, str]:
-        """The rows that the file lacks, now that `drawing` has split `clips`."""
+    def new_rows(self, clips: pd.DataFrame, drawing: Drawing) -> dict[str, str]:
+        """The rows to add to the split file, now that `drawing` has split `clips`."""
         settled, audio = {**drawing.recorded, **drawing.added}, _sounds(clips) + ":" + _places(clips)
         named: dict[str, str] = {}
         of_audio = [(f"{AUDIO}{GIVEN}:" + audio, clips["split"].where(clips["given"] != ""))]
-        # A clip that is barred from training stays so, wherever its history was found.
+        # A former test clip is recorded here too, so that it stays out of training even if its history came
+        # from another split file.
         barred = self.former[clips.index].eq("test") & clips["split"].ne("test")
         of_audio.append((f"{AUDIO}{TESTED}:" + audio, self.former[clips.index].where(barred)))
         groupings = _groupings(clips, drawing.clip_groups(clips), drawing.recording_groups(clips))
         for kind, groups in groupings.items():
             groups = groups[groups.isin(list(settled))]
             named |= {group: settled[group] for group in groups.unique()}
-            # The corpus's own split may have overruled the group's, and a clip may be cut from it for dev.
+            # A clip's split can differ from its group's, through the corpus's own split or when single clips
+            # are taken for dev. The earlier of the two is recorded.
             ranks = pd.concat([groups.map(settled), clips["split"][groups.index]]).map(RANK)
             splits = ranks.groupby(level=0).min().map(SPLIT_OF_RANK)
             of_audio.append((f"{AUDIO}{kind}:" + audio, splits.reindex(audio.index)))
@@ -107,7 +116,7 @@ class History:
 
 
 def _groupings(clips: pd.DataFrame, single_clips: pd.Series, files: pd.Series) -> dict[str, pd.Series]:
-    """By kind, the group of each clip that has such a label."""
+    """For each kind of group, the group of every clip that has that label."""
     labelled = {
         "speaker": label_groups(clips, "speaker"),
         "sentence": label_groups(clips, "sentence"),
@@ -147,7 +156,7 @@ def _latest(matched: pd.DataFrame, clips: pd.Index) -> pd.Series:
 
 
 def _recut(clips: pd.DataFrame, audio_rows: pd.DataFrame) -> pd.Series:
-    """A segment whose times were corrected has the split of the recorded one that holds its middle."""
+    """Give a segment whose times were edited the split of the recorded segment that holds its midpoint."""
     same_files = audio_rows[audio_rows["place"].str[:SHORT_HASH].isin(clips["content"].str[:SHORT_HASH])]
     segments = defaultdict(list)
     for place, rank in zip(same_files["place"], same_files["rank"], strict=True):

@@ -39,7 +39,7 @@ def parse_split(rows: pd.DataFrame, settings: DataSettings) -> Checked:
 def given_split(
     clips: pd.DataFrame, needs: Requirements, known: Recipe | None, settings: DataSettings
 ) -> Checked:
-    """Add `given`: the split where it is settled before Timbrel draws any, and otherwise empty."""
+    """Add the column `given`: each clip's split if the corpus or its recipe fixes one, or else empty."""
     policy, unsettled = POLICIES[needs.holds_out], pd.Series("", clips.index, dtype=str)
     if known and settings.split == "auto" and (fixed := policy.fixed_test(known)):
         return clips.assign(given=unsettled.mask(clips[policy.column].isin(fixed), "test")), []

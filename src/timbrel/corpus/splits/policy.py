@@ -1,4 +1,4 @@
-"""What a way of splitting a corpus must say. A task chooses one through `Requirements.holds_out`."""
+"""The interface of a split policy. A task chooses one through `Requirements.holds_out`."""
 
 from abc import ABC, abstractmethod
 
@@ -11,9 +11,9 @@ from timbrel.corpus.splits.drawing import RANK, Drawing
 
 class SplitPolicy(ABC):
     column: str
-    """The label of which no value may be in two splits."""
+    """The label that is held out: none of its values may be in two splits."""
     closed_set: bool
-    """Whether every speaker trains. Otherwise each speaker is in one split alone."""
+    """Whether every speaker is in the training set. Otherwise each speaker is in only one split."""
     fewest_speakers: int
     fills_a_split: str
     """What a user adds when a split is left empty."""
@@ -26,7 +26,7 @@ class SplitPolicy(ABC):
     def objection(self, speakers_seen: float, sentences_seen: float) -> str:
         """Why a corpus's own split does not suit, or empty if it does.
 
-        The arguments are the shares of its held-out speakers and sentences that its train has too.
+        The arguments are the shares of its held-out speakers and sentences that are also in its training set.
         """
 
     @abstractmethod
@@ -38,5 +38,5 @@ class SplitPolicy(ABC):
         return clips.loc[(clips[self.column] != "") & (clips["given"] != ""), "given"].map(RANK)
 
     def check(self, clips: pd.DataFrame) -> Checked:
-        """The split clips that can be used."""
+        """Drop the clips that cannot be used once the splits are drawn, and note any caveats."""
         return clips, []

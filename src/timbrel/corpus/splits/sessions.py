@@ -8,8 +8,8 @@ from timbrel.corpus.names import comparable
 from timbrel.corpus.splits.drawing import Drawing, is_held_out, label_groups
 
 DEV_SPEAKER_SHARE = 0.25
-"""Dev sessions of fewer of the tested speakers than this are too few to choose a model on."""
-SAME_SITTING = "the score may be for the same sitting, room and microphone"
+"""If a smaller share of the tested speakers has a dev session, dev is topped up with training clips."""
+SAME_SESSION = "the score may hold only for the same session, room and microphone"
 
 
 def session_groups(clips: pd.DataFrame) -> pd.Series:
@@ -32,7 +32,7 @@ def can_hold_out_sessions(clips: pd.DataFrame, drawing: Drawing) -> bool:
     recorded = list(drawing.recorded)
     if clips["given"].eq("").all() and session_groups(clips).isin(recorded).any():
         return True
-    # Sentences or clips that were drawn before the corpus had sessions would move.
+    # If sentences or clips were drawn before the corpus had sessions, drawing sessions would move them.
     drawn_otherwise = (
         not session_groups(clips).isin(recorded).any()
         and (label_groups(clips, "sentence").isin(recorded) | drawing.clip_groups(clips).isin(recorded)).any()
@@ -45,13 +45,13 @@ def draw_sessions(clips: pd.DataFrame, drawing: Drawing) -> Checked:
     splits = drawing.draw(sessions, clips["given"], strata=clips["speaker"], train_only=~named)
     findings = []
     if unnamed := (~named & splits.eq("train")).sum():
-        message = f"{unnamed} clips name no session, so they only train."
+        message = f"{unnamed} clips name no session, so they are used only for training."
         findings.append(Finding("note", "no session", message))
     counts = _session_counts(clips)
     if single := sorted(counts.index[counts < 2]):
         message = (
-            f"{len(single)} speakers have no second session, so they only train: "
-            f"{some(single)}. Add a recording of each from another sitting."
+            f"{len(single)} speakers have no second session, so they are used only for training: "
+            f"{some(single)}. Add a recording of each from another session."
         )
         findings.append(Finding("note", "one session", message))
     if clips["given"].eq("dev").any():
@@ -60,7 +60,7 @@ def draw_sessions(clips: pd.DataFrame, drawing: Drawing) -> Checked:
     train = splits == "train"
     tested, in_dev = (set(clips.loc[splits == split, "speaker"]) for split in ("test", "dev"))
     if len(in_dev) < max(2, DEV_SPEAKER_SHARE * len(tested)):
-        # A session that has trained whole stays whole, so that none of its clips moves.
+        # A session that an earlier run used wholly for training stays whole, so that none of its clips moves.
         was_cut = single_clips.isin(list(drawing.recorded)).groupby(sessions).transform("any")
         may_be_cut = was_cut | ~sessions.isin(list(drawing.recorded))
         cut = train & may_be_cut & clips["speaker"].isin(tested - in_dev)
@@ -69,24 +69,24 @@ def draw_sessions(clips: pd.DataFrame, drawing: Drawing) -> Checked:
     # Clips that were cut for dev while the corpus had too few sessions stay there.
     splits[train & single_clips.map(drawing.recorded).eq("dev")] = "dev"
     if splits[train].eq("dev").any():
-        message = "Too few sessions remain for dev, so it is cut from train's clips."
+        message = "Too few sessions remain for dev, so its clips are taken from the training sessions."
         findings.append(Finding("note", "dev shares sessions", message))
     return clips.assign(split=splits), findings
 
 
-def same_sitting(clips: pd.DataFrame) -> list[Finding]:
+def shared_session_notes(clips: pd.DataFrame) -> list[Finding]:
     """A note unless every test clip is known to come from a session that its speaker does not train on."""
     is_test = clips["split"] == "test"
     spread = _spread(clips, is_test)
     if not _session_counts(clips).gt(1).any():
         message = (
-            f"No speaker has two labelled sessions, so {SAME_SITTING}. To rule that out, record each "
+            f"No speaker has two labelled sessions, so {SAME_SESSION}. To rule that out, record each "
             "speaker on another day too, add a `session` column, and delete this corpus's file under splits/."
         )
     elif not spread.empty:
         names = sorted(set(spread["session"] + " of " + spread["speaker"]))
         message = (
-            f"{len(names)} sessions have clips both in test and in train or dev, so {SAME_SITTING}: "
+            f"{len(names)} sessions have clips both in test and in train or dev, so {SAME_SESSION}: "
             f"{some(names, 3)}. To hold out whole sessions, "
         ) + (
             "correct the split column, or set `data.split: new` and delete this corpus's file under splits/."
@@ -94,7 +94,7 @@ def same_sitting(clips: pd.DataFrame) -> list[Finding]:
             else "label most clips' sessions and delete this corpus's file under splits/."
         )
     elif unnamed := (is_test & clips["session"].eq("")).sum():
-        message = f"{unnamed} test clips name no session, so {SAME_SITTING}. Label them to rule that out."
+        message = f"{unnamed} test clips name no session, so {SAME_SESSION}. Label them to rule that out."
     else:
         return []
     return [Finding("note", "same sitting", message)]
