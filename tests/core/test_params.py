@@ -70,6 +70,8 @@ def test_yaml_is_read_as_dvc_reads_it_and_as_windows_saves_it(untrained):
         ("    name", "   name", 6, "Indent it"),
         ("    name", "     name", 6, "Indent it"),
         ("    name", "\xa0\xa0\xa0\xa0name", 6, "non-breaking spaces"),
+        ("seed: ", "seed:\xa0", 2, "non-breaking spaces"),
+        ("project", "```yaml\nproject", 1, "code fence"),
         ("seed", "\ufeffseed", 2, "byte-order mark"),
         ("demo", r'"C:\Users\me"', 5, "backslash"),
         ("demo", "*.wav", 5, "in quotes"),

@@ -42,7 +42,7 @@ def test_a_sound_corpus_passes_quietly(prepared, task, capfd):
         ("attributes", {"arousal": 9}, r"be_between\(arousal\): 1 of 25 rows fail; id ./1.wav has 9"),
         ("attributes", {"arousal": np.nan}, r"\(labels\).*has 0"),
         ("attributes", {"split": "train"}, r"splits: .*has 2"),
-        ("attributes", {"split": "holdout"}, r"equal_set\(split\)"),
+        ("attributes", {"split": "holdout"}, r"equal_set\(split\): .*holdout"),
         ("speaker", {"id": "e/5.wav"}, r"be_unique\(id\)"),
         ("speaker", {"speaker": ""}, r"\(labels\).*has 0"),
         ("speaker", {"speaker": "stranger"}, r"\(train_clips\).*stranger"),

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -11,6 +12,7 @@ from workspace import Workspace
 from timbrel.cli.main import app
 from timbrel.corpus.demo import generate
 from timbrel.support.errors import TimbrelError
+from timbrel.tasks.bundle import Bundle
 
 SMALL = {"search": {"trials": 0}, "model": {"epochs": 15, "seeds": 1, "copies": 0, "width": 64}}
 SMALL |= {"features": ["acoustic"], "scoring": {"conditions": [], "by": ["language"]}}
@@ -130,15 +132,12 @@ def test_what_a_model_has_heard_is_left_out_wherever_the_corpus_lies(home, tmp_p
 
 
 def test_two_synthetic_models_in_folders_of_one_name_are_both_scored(home, tmp_path):
-    arguments = []
+    bundle = Bundle.load(home.project.outputs("emotion").models / "emotion")
+    synthetic = replace(bundle, about=replace(bundle.about, synthetic=True))
     for parent in "ab":
-        folder = shutil.copytree(home.project.outputs("emotion").models / "emotion", tmp_path / parent / "m")
-        stored = json.loads((folder / "bundle.json").read_text())
-        stored["about"]["synthetic"] = True
-        (folder / "bundle.json").write_text(json.dumps(stored))
-        arguments += ["--model", folder]
-    scores, _ = evaluated(tmp_path, "corpora/new", *arguments)
-    assert scores.index.get_level_values("model").nunique() == 2
+        synthetic.save(tmp_path / parent / "m")
+    scores, _ = evaluated(tmp_path, "corpora/new", "--model", tmp_path / "a/m", "--model", tmp_path / "b/m")
+    assert {"m (synthetic)", f"{tmp_path / 'b/m'} (synthetic)"} <= set(scores.index.get_level_values("model"))
 
 
 def test_classes_are_shared_merged_or_refused(home, tmp_path):

@@ -161,7 +161,10 @@ def _detail(arguments: dict[str, Any], result: dict[str, Any], names: pd.Series)
     wanted = ", ".join(
         f"{name} {value}" for name, value in arguments.items() if name not in ("column", "batch_id")
     )
-    if "observed_value" in result:
+    if "partial_missing_list" in result:  # a set of distinct values is compared
+        extra, missing = result["partial_unexpected_list"], result["partial_missing_list"]
+        found = f"unexpected values: {extra or 'none'}; missing values: {missing or 'none'}"
+    elif "observed_value" in result:
         found = f"found {result['observed_value']}"
     elif "unexpected_count" in result:
         found = f"{result['unexpected_count']} of {result['element_count']} rows fail"

@@ -78,17 +78,17 @@ def _explain(error: Any) -> str:
         return f"{path} {not_a_setting(key, list(section.model_fields))}"
     if error["type"] == "missing":
         return f"{path} is missing."
+    found = "empty" if error["input"] is None else repr(error["input"])
     if error["type"] in ("model_type", "dict_type"):
-        found = "empty" if error["input"] is None else repr(error["input"])
         return (
             f"{path} is {found}: it should be a section of `key: value` lines, with a space after each "
             "colon. Write {} for a section with no settings."
         )
     if error["type"] == "string_pattern_mismatch":
         return (
-            f"{path} is {error['input']!r}: a name starts with a letter or a digit, and holds only "
+            f"{path} is {found}: a name starts with a letter or a digit, and holds only "
             "A to Z, a to z, digits, dots, hyphens and underscores."
         )
     if isinstance(error["input"], dict):
         return f"{path}: {reason_for(error)}"
-    return f"{path} is {error['input']!r}: {reason_for(error)}"
+    return f"{path} is {found}: {reason_for(error)}"

@@ -16,7 +16,8 @@ from timbrel.support.errors import SettingsError
 STRAY_TEXT = {
     r"^<{7}": "git has marked a merge conflict here. Keep one side, and delete the markers.",
     r"^ *\ufeff": "the line starts with an invisible byte-order mark. Delete the line and type it again.",
-    r"^ *\xa0": "the line is indented with non-breaking spaces. Replace them with ordinary spaces.",
+    r"^ *([\w.]+: *)?\xa0": "the line holds non-breaking spaces. Replace them with ordinary spaces.",
+    r"^```": "this is a Markdown code fence, which is not part of the YAML. Delete the line.",
 }
 UNCLOSED_QUOTE = "a quote is opened and not closed. Add the closing quote."
 MISSING_COLON = "the key needs a colon and a space after it. Write it as `key: value`."
