@@ -17,7 +17,7 @@ import torch
 from torch import nn
 
 from timbrel.metrics.scores import pearson
-from timbrel.models import dense_hardware as hardware
+from timbrel.models import hardware
 from timbrel.models.dense import Design
 from timbrel.models.dense_losses import ccc_loss
 from timbrel.models.dense_training import Schedule, Training

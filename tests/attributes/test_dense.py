@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from timbrel.metrics.scores import ccc
-from timbrel.models import dense_hardware, dense_training
+from timbrel.models import hardware, dense_training
 from timbrel.models.dense import Design, Networks, drop, initial_weights
 from timbrel.models.dense_losses import ccc_loss, cross_entropy
 from timbrel.models.dense_training import Schedule, Training, random_bytes
@@ -190,12 +190,12 @@ def test_cross_entropy_learns_classes_and_candidates(shape, inputs, outputs):
 
 
 def test_reduced_precision_is_taken_only_where_it_gains(monkeypatch):
-    monkeypatch.setattr(dense_hardware, "has_fast_bfloat16", lambda: True)
-    assert dense_hardware.product_type("auto", 6373 * 256) == torch.bfloat16
-    assert dense_hardware.product_type("float32", 6373 * 256) == torch.float32
-    assert dense_hardware.product_type("auto", 88 * 256) == torch.float32
-    monkeypatch.setattr(dense_hardware, "has_fast_bfloat16", lambda: False)
-    assert dense_hardware.product_type("auto", 6373 * 256) == torch.float32
+    monkeypatch.setattr(hardware, "has_fast_bfloat16", lambda: True)
+    assert hardware.product_type("auto", 6373 * 256) == torch.bfloat16
+    assert hardware.product_type("float32", 6373 * 256) == torch.float32
+    assert hardware.product_type("auto", 88 * 256) == torch.float32
+    monkeypatch.setattr(hardware, "has_fast_bfloat16", lambda: False)
+    assert hardware.product_type("auto", 6373 * 256) == torch.float32
 
 
 def test_a_machine_without_a_compiler_trains_and_never_compiles(monkeypatch):
@@ -205,16 +205,16 @@ def test_a_machine_without_a_compiler_trains_and_never_compiles(monkeypatch):
         Training(DESIGN, replace(RECIPE, epochs=30), ccc_loss, INPUTS, TARGETS, SEEDS).run().predict(INPUTS)
     )
     assert ccc(TARGETS.mT, predicted.mT).min() > 0.8
-    monkeypatch.setattr(dense_hardware, "device", lambda: torch.device("cuda"))
+    monkeypatch.setattr(hardware, "device", lambda: torch.device("cuda"))
     monkeypatch.setattr("importlib.util.find_spec", lambda name: object())
-    assert not dense_hardware.repays_compiling(10**6)
+    assert not hardware.repays_compiling(10**6)
 
 
 @pytest.mark.slow
 def test_the_compiled_step_equals_the_eager_one(monkeypatch):
     training = Training(replace(DESIGN, dropout=0.5), RECIPE, ccc_loss, INPUTS, TARGETS, SEEDS)
     eager = training.run().predict(INPUTS)
-    monkeypatch.setattr(dense_hardware, "repays_compiling", lambda steps: True)
+    monkeypatch.setattr(hardware, "repays_compiling", lambda steps: True)
     torch._dynamo.utils.counters.clear()
     np.testing.assert_allclose(training.run().predict(INPUTS), eager, atol=1e-3)
     assert torch._dynamo.utils.counters["frames"]["ok"] == 2

@@ -18,7 +18,7 @@ from timbrel.features.encoder import Encoder
 from timbrel.features.extraction import Extractor, spreader
 from timbrel.features.gathering import Gatherer
 from timbrel.features.view import View
-from timbrel.models import dense_hardware
+from timbrel.models import hardware
 from timbrel.support.errors import BundleError, SettingsError
 from timbrel.tasks.bundle import Bundle
 
@@ -91,9 +91,9 @@ def test_calls_made_meanwhile_are_answered_together_and_all_hear_of_a_failure():
 @pytest.fixture
 def rounding(tmp_path, monkeypatch):
     """The name of a Whisper that runs in bfloat16, however small it is."""
-    if not dense_hardware.has_fast_bfloat16() or dense_hardware.device().type != "cpu":
+    if not hardware.has_fast_bfloat16() or hardware.device().type != "cpu":
         pytest.skip("needs a CPU with bfloat16")
-    monkeypatch.setattr(dense_hardware, "WEIGHTS_THAT_REPAY_CASTS", 0)
+    monkeypatch.setattr(hardware, "WEIGHTS_THAT_REPAY_CASTS", 0)
     save_tiny("whisper", tmp_path / "whisper")
     return str(tmp_path / "whisper")
 
@@ -102,7 +102,7 @@ def test_only_prepared_speech_is_rounded_and_never_in_an_export(rounding, monkey
     views = [View(rounding, "speech"), View(rounding, "none")]
     speech, unprepared = (compute(view, voice()) for view in views)
     exported = front_end(rounding).for_speech().statistics(torch.from_numpy(voice()))
-    monkeypatch.setattr(dense_hardware, "has_fast_bfloat16", lambda: False)
+    monkeypatch.setattr(hardware, "has_fast_bfloat16", lambda: False)
     new_process()
     exact_speech, exact = (compute(view, voice()) for view in views)
     np.testing.assert_array_equal([unprepared, exported], [exact, exact])

@@ -10,7 +10,7 @@ import torch
 from typer.testing import CliRunner
 
 from timbrel.cli.main import app
-from timbrel.models import dense_hardware
+from timbrel.models import hardware
 from timbrel.models.whitening import Whitening
 from timbrel.support import device as devices
 from timbrel.support.device import VARIABLE, device
@@ -107,5 +107,5 @@ def test_whitening_that_would_not_fit_the_gpu_stays_on_the_cpu(monkeypatch):
     expected = Whitening.fit(vectors, speakers, 0).directions
     # Nothing can be read back from the meta device, so any use of it fails.
     monkeypatch.setattr(devices, "_device", lambda choice: torch.device("meta"))
-    monkeypatch.setattr(dense_hardware, "stack_memory", lambda: vectors.nbytes)
+    monkeypatch.setattr(hardware, "stack_memory", lambda: vectors.nbytes)
     np.testing.assert_array_equal(Whitening.fit(vectors, speakers, 0).directions, expected)

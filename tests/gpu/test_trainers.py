@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from timbrel.metrics.scores import ccc
-from timbrel.models import dense_hardware, fusion, gmm
+from timbrel.models import hardware, fusion, gmm
 from timbrel.models.dense import Design
 from timbrel.models.dense_losses import ccc_loss, cross_entropy
 from timbrel.models.dense_training import Schedule, Training
@@ -48,13 +48,13 @@ def test_dense_training_without_dropout_gives_the_same_networks(on_both, changes
 
 
 def test_a_stack_in_parts_whose_inputs_stay_on_the_cpu(on_both, monkeypatch):
-    monkeypatch.setattr(dense_hardware, "stack_memory", lambda: 1)
+    monkeypatch.setattr(hardware, "stack_memory", lambda: 1)
     here, there = on_both(predictions)
     np.testing.assert_allclose(there, here, atol=0.02)
 
 
 def test_the_compiled_step(on_both, monkeypatch):
-    monkeypatch.setattr(dense_hardware, "STEPS_THAT_REPAY_COMPILING", 1)
+    monkeypatch.setattr(hardware, "STEPS_THAT_REPAY_COMPILING", 1)
     here, there = on_both(predictions)
     np.testing.assert_allclose(there, here, atol=0.02)
 

@@ -6,7 +6,8 @@ from timbrel.corpus.columns import SPLITS
 from timbrel.corpus.manifest import Finding, Prepared
 
 LISTED = 50
-HEADINGS = {"note": "Note", "dropped": "Left out", "error": "Error"}  # errors last, where the eye lands
+# Errors come last, so that they stay on the screen.
+HEADINGS = {"note": "Note", "dropped": "Left out", "error": "Error"}
 
 
 def list_findings(findings: list[Finding], limit: int | None = LISTED) -> str:
@@ -32,10 +33,11 @@ def describe_splits(prepared: Prepared) -> str:
         counts |= {name: len(set(clips[name].unique()) - {""}) for name in ("speaker", "sentence", "emotion")}
         counts["session"] = len(clips.loc[clips["session"] != "", ["speaker", "session"]].drop_duplicates())
         described = ", ".join(f"{count} {name}{'s' * (count > 1)}" for name, count in counts.items() if count)
-        lines.append(f"  {split:<5}  {described}, {clips['duration'].sum() / 60:.1f} min")
+        minutes = clips["duration"].sum() / 60
+        lines.append(f"  {split:<5}  " + (f"{described}, {minutes:.1f} min" if len(clips) else "no clips"))
     return "\n".join(lines)
 
 
 def printable(message: str) -> str:
-    """Control characters in a user's text must not drive the terminal."""
+    """Escape control characters, so that a user's text cannot send commands to the terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)

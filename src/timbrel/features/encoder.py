@@ -19,7 +19,7 @@ from timbrel.features.encoder_layers import FRAME_SAMPLES, Bfloat16Products, Wav
 from timbrel.features.encoder_loading import UNUSED_WEIGHT, WHISPER_PREFIX, load_checkpoint
 from timbrel.features.front_end import FrontEnd
 from timbrel.features.gathering import Gatherer
-from timbrel.models.dense_hardware import product_type
+from timbrel.models.hardware import product_type
 from timbrel.support.device import device
 from timbrel.support.errors import Wording
 from timbrel.support.files import hash_bytes, hash_json

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-from timbrel.models import dense_hardware as hardware
+from timbrel.models import hardware
 from timbrel.models.dense import (
     Design,
     Networks,

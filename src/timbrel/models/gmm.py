@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from timbrel.models.dense_hardware import device
+from timbrel.models.hardware import device
 
 # Values in one block's largest array: what stays in a CPU's cache, and what fills a GPU.
 BLOCK_VALUES = {"cpu": 2**19, "cuda": 2**27}

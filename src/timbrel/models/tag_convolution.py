@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from timbrel.models.dense_hardware import device
+from timbrel.models.hardware import device
 from timbrel.models.dense_training import Schedule
 from timbrel.support.errors import TrainingError
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from timbrel.models.dense_hardware import resident
+from timbrel.models.hardware import approximate_type, resident
 
 NUISANCE_DIRECTIONS = 256
 SHRINKAGE = 2.0

@@ -9,6 +9,7 @@ from timbrel.corpus.names import comparable
 from timbrel.corpus.recipes.recipe import Recipe
 from timbrel.corpus.requirements import Requirements
 from timbrel.corpus.settings import DataSettings
+from timbrel.corpus.splits.drawing import is_held_out
 from timbrel.corpus.splits.policies import POLICIES
 
 
@@ -38,12 +39,12 @@ def parse_split(rows: pd.DataFrame, settings: DataSettings) -> Checked:
 def given_split(
     clips: pd.DataFrame, needs: Requirements, known: Recipe | None, settings: DataSettings
 ) -> Checked:
-    """Add `given`: the split where it is settled before Timbrel draws any, and otherwise empty."""
+    """Add the column `given`: each clip's split if the corpus or its recipe fixes one, or else empty."""
     policy, unsettled = POLICIES[needs.holds_out], pd.Series("", clips.index, dtype=str)
     if known and settings.split == "auto" and (fixed := policy.fixed_test(known)):
         return clips.assign(given=unsettled.mask(clips[policy.column].isin(fixed), "test")), []
     # Judge whether a split holds out speakers or sentences from its test set, or from dev if it has none.
-    held_out = clips[clips["split"] == ("test" if clips["split"].eq("test").any() else "dev")]
+    held_out = clips[is_held_out(clips["split"])]
     train = clips[clips["split"].isin(["train", ""])]
     speakers, sentences = (_share_seen(held_out[column], train[column]) for column in ("speaker", "sentence"))
     if objection := policy.objection(speakers, sentences):

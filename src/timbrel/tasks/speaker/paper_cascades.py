@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from timbrel.models import gmm
-from timbrel.models.dense_hardware import device
+from timbrel.models.hardware import device
 from timbrel.models.tag_convolution import TagConvolution
 from timbrel.support.progress import track
 from timbrel.tasks.speaker.paper_network import (

@@ -1,4 +1,4 @@
-"""What the dense trainer does differently on each kind of hardware. None of it changes the algorithm."""
+"""What training does differently on each kind of hardware. None of it changes an algorithm."""
 
 import importlib.util
 import os
@@ -11,30 +11,39 @@ from torch import Tensor
 
 from timbrel.support.device import device
 
-# Compiling takes up to 20 s and saves a GPU a few milliseconds a step at most.
+# Compiling takes up to 20 s, and saves a GPU at most a few milliseconds in each step.
 STEPS_THAT_REPAY_COMPILING = 5000
 # Below this many first-layer weights in a network, the casts cost a CPU more than bfloat16 saves.
 WEIGHTS_THAT_REPAY_CASTS = 2**17
 STEPS_BEFORE_CAPTURE = 3
-# A larger stack would gain a CPU nothing, and its memory also holds the features.
+# A CPU trains a larger stack no faster, and its memory must also hold the features.
 CPU_STACK_BYTES = 2**31
 
 
 def stack_memory() -> int:
-    """From the GPU's whole memory, not what is free, so that a run splits its stacks the same every time."""
+    """The bytes for one stack. It ignores how much is free, so that every run splits its stacks alike."""
     return (
         torch.cuda.get_device_properties().total_memory // 2 if device().type == "cuda" else CPU_STACK_BYTES
     )
 
 
 def resident(inputs: Tensor) -> Tensor:
-    """On the device if they leave room for the work on them; otherwise they stay where they are."""
+    """The inputs on the device, unless they would leave too little of its memory for the computation."""
     return inputs.to(device()) if inputs.nbytes < stack_memory() // 2 else inputs
 
 
 def has_fast_bfloat16() -> bool:
     if device().type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
+    return _cpu_has_bfloat16()
+
+
+def approximate_type(values: Tensor) -> torch.dtype:
+    """For products with `values` that need only two or three digits. A GPU is fast enough in float32."""
+    return torch.bfloat16 if values.is_cpu and _cpu_has_bfloat16() else values.dtype
+
+
+def _cpu_has_bfloat16() -> bool:
     capabilities = torch.cpu.get_capabilities()
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
