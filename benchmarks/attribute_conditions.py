@@ -45,7 +45,7 @@ def main() -> None:
         if arguments.only and condition not in ["as recorded", *arguments.only]:
             continue
         changed = (change(samples, np.random.default_rng(index)) for index, samples in enumerate(recorded))
-        answers = pd.DataFrame(predictor.score_all(changed))
+        answers = predictor.predict(list(changed), rate=SAMPLE_RATE)
         ratings = answers[names].astype(float).fillna(development[names].mean()).to_numpy()
         reference = rows["as recorded"]["ratings"] if rows else ratings
         rows[condition] = {

@@ -10,7 +10,8 @@ import resource
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from collections import Counter
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -56,16 +57,27 @@ def run(root: Path, speech: np.ndarray, count: int) -> dict:
     params["tasks"]["attributes"]["model"]["epochs"] = 2
     YAML().dump(params, root / "params.yaml")
 
-    started, before, peak = time.perf_counter(), processor_seconds(), 0
+    started, before, peak, stages = time.perf_counter(), processor_seconds(), 0, Counter()
     process = psutil.Popen(["dvc", "repro"], cwd=root)
     while process.poll() is None:
+        sampled, stage = time.perf_counter(), "DVC itself"
         with suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(True)]))
+            children = process.children(recursive=True)
+            peak = max(peak, sum(each.memory_info().rss for each in [process, *children]))
+            stage = next(
+                (
+                    words[words.index("stage") + 1]
+                    for each in children
+                    if "stage" in (words := each.cmdline())
+                ),
+                stage,
+            )
         time.sleep(0.5)
+        stages[stage] += time.perf_counter() - sampled
     if process.returncode:
         raise SystemExit(f"dvc repro failed on {count} clips")
     seconds = {"seconds": time.perf_counter() - started, "processor seconds": processor_seconds() - before}
-    return {"clips": count} | seconds | {"peak GB, mapped files included": peak / 1e9}
+    return {"clips": count} | seconds | {"peak GB, mapped files included": peak / 1e9} | dict(stages)
 
 
 def main() -> None:
@@ -74,11 +86,12 @@ def main() -> None:
     parser.add_argument(
         "--clips", type=int, nargs="+", default=[20_000, 200_000], help="each takes 200 kB of disk"
     )
+    parser.add_argument("--keep", type=Path, help="an empty folder in which to leave the projects")
     arguments, rows = parser.parse_args(), []
     speech = np.concatenate([decoding.load(path) for path in find_audio([arguments.corpora / "emodb"])])
     for count in arguments.clips:
-        with tempfile.TemporaryDirectory() as scratch:
-            rows.append(run(Path(scratch, "project"), speech, count))
+        with nullcontext(arguments.keep) if arguments.keep else tempfile.TemporaryDirectory() as scratch:
+            rows.append(run(Path(scratch, f"clips-{count}"), speech, count))
         print(markdown(pd.DataFrame(rows)), flush=True)
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from timbrel.metrics.scores import ccc
-from timbrel.models import hardware, dense_training
+from timbrel.models import dense_training, hardware
 from timbrel.models.dense import Design, Networks, drop, initial_weights
 from timbrel.models.dense_losses import ccc_loss, cross_entropy
 from timbrel.models.dense_training import Schedule, Training, random_bytes

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from timbrel.metrics.scores import ccc
-from timbrel.models import hardware, fusion, gmm
+from timbrel.models import fusion, gmm, hardware
 from timbrel.models.dense import Design
 from timbrel.models.dense_losses import ccc_loss, cross_entropy
 from timbrel.models.dense_training import Schedule, Training

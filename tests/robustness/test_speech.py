@@ -130,7 +130,7 @@ def test_the_rearranged_detector_gives_sileros_own_probabilities(corpora):
     samples = decoding.load(next((corpora / "emodb" / "wav").glob("*.wav")))
     frames = framed(samples, vad.CONTEXT + vad.VAD_FRAME, vad.VAD_FRAME).copy()
     inputs = frames, *np.zeros((2, *vad.STATE), np.float32)
-    (expected,) = open_session(vad.network_path()).run(
+    (expected,) = open_session(vad.network_path().read_bytes()).run(
         [vad.OUTPUT], dict(zip(vad.INPUTS, inputs, strict=True))
     )
     assert expected.max() > 0.9

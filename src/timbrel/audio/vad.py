@@ -1,7 +1,9 @@
 """Voice activity, from Silero VAD."""
 
 import importlib.metadata
+import runpy
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,59 +31,54 @@ def run_network(*inputs: np.ndarray) -> np.ndarray:
     return _session().run([OUTPUT], dict(zip(INPUTS, inputs, strict=True)))[0]
 
 
-def network_path() -> str:
+def network_path() -> Path:
     # Importing the package would load PyTorch and limit it to one thread, so only its network is used.
-    package = importlib.metadata.distribution("silero-vad")
-    return str(package.locate_file("silero_vad/data/silero_vad_16k_sequence.onnx"))
+    return _installed("silero-vad", "silero_vad/data/silero_vad_16k_sequence.onnx")
 
 
-def network() -> Any:
-    """Silero's ONNX model, arranged for speed."""
-    import onnx
-
-    model = onnx.load(network_path())
-    weights = {each.name: each for each in model.graph.initializer}
-    nodes = [
-        part
-        for node in model.graph.node
-        for part in (_across_frames(node, weights[node.input[1]]) if node.op_type == "Conv" else [node])
-    ]
-    model.graph.CopyFrom(
-        onnx.helper.make_graph(
-            nodes, "detector", model.graph.input, model.graph.output, model.graph.initializer
-        )
-    )
-    return model
+def network() -> bytes:
+    """Silero's ONNX model, with its convolutions rearranged for speed."""
+    # Importing `onnx` takes half a second in every process, and only its message types are needed here.
+    model = runpy.run_path(str(_installed("onnx", "onnx/onnx_ml_pb2.py")))["ModelProto"]()
+    model.ParseFromString(network_path().read_bytes())
+    nodes, weights = list(model.graph.node), {each.name: each for each in model.graph.initializer}
+    del model.graph.node[:]
+    for node in nodes:
+        if node.op_type == "Conv":
+            _convolve_across_frames(model.graph, node, weights[node.input[1]])
+        else:
+            model.graph.node.append(node)
+    return model.SerializeToString()
 
 
-def _across_frames(convolution: Any, weight: Any) -> list[Any]:
-    """The same convolution, with its batch as the width of one image.
+def _convolve_across_frames(graph: Any, convolution: Any, weight: Any) -> None:
+    """Add the same convolution to `graph`, with its batch laid out as the width of one image.
 
     ONNX Runtime convolves a batch item by item, and each frame is an item of a few values. Taking them all
     at once makes the detector three times as fast.
     """
-    from onnx.helper import get_attribute_value, make_node
 
-    given = {each.name: get_attribute_value(each) for each in convolution.attribute}
-    (before, after), (stride,) = given["pads"], given["strides"]
+    def add(kind: str, inputs: list[str], output: str, **attributes: list[int]) -> None:
+        node = graph.node.add(op_type=kind, input=inputs, output=[output])
+        for name, values in attributes.items():
+            node.attribute.add(name=name, type="INTS", ints=values)
+
+    given = {each.name: each.ints for each in convolution.attribute}
+    (before, after), (stride,), (frames, *parameters) = given["pads"], given["strides"], convolution.input
     axis, across, image, convolved, plain = (f"{convolution.name}/{step}" for step in range(5))
     weight.dims.append(1)
-    return [
-        make_node("Constant", [], [axis], value_ints=[0]),
-        make_node("Transpose", convolution.input[:1], [across], perm=[1, 2, 0]),
-        make_node("Unsqueeze", [across, axis], [image]),
-        make_node(
-            "Conv",
-            [image, *convolution.input[1:]],
-            [convolved],
-            strides=[stride, 1],
-            pads=[before, 0, after, 0],
-        ),
-        make_node("Squeeze", [convolved, axis], [plain]),
-        make_node("Transpose", [plain], convolution.output, perm=[2, 0, 1]),
-    ]
+    add("Constant", [], axis, value_ints=[0])
+    add("Transpose", [frames], across, perm=[1, 2, 0])
+    add("Unsqueeze", [across, axis], image)
+    add("Conv", [image, *parameters], convolved, strides=[stride, 1], pads=[before, 0, after, 0])
+    add("Squeeze", [convolved, axis], plain)
+    add("Transpose", [plain], convolution.output[0], perm=[2, 0, 1])
+
+
+def _installed(package: str, file: str) -> Path:
+    return Path(str(importlib.metadata.distribution(package).locate_file(file)))
 
 
 @cache
 def _session() -> Any:
-    return open_session(network().SerializeToString())
+    return open_session(network())

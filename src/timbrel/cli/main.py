@@ -22,7 +22,7 @@ from timbrel.cli import (
 )
 from timbrel.support.dependencies import remedy_for_export
 from timbrel.support.errors import TimbrelError
-from timbrel.support.parallel import respect_cpu_limit
+from timbrel.support.parallel import respect_cpu_limit, stop_spinning_if_busy, use_huge_pages
 
 COLLECTION_THRESHOLDS = (50_000, 20, 20)
 
@@ -54,6 +54,7 @@ study = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
+study.callback()(stop_spinning_if_busy)
 study.command()(study_scores.folds)
 study.command()(study_scores.corpora)
 study.command()(study_attributes.attributes)
@@ -67,6 +68,7 @@ def main() -> None:
     gc.set_threshold(*COLLECTION_THRESHOLDS)
     atexit.register(gc.freeze)
     respect_cpu_limit()
+    use_huge_pages()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a speaker's name
     try:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from timbrel.support.parallel import stop_spinning_if_busy
 from timbrel.support.services import UI_PORT
 
 Stage = Literal[
@@ -42,6 +43,8 @@ def stage(name: Stage, task: Annotated[str | None, typer.Argument()] = None) -> 
     """Run one stage of the pipeline, as dvc.yaml does."""
     from timbrel.project.layout import Project
 
+    if name in ("search", "train", "evaluate"):
+        stop_spinning_if_busy()
     importlib.import_module(f"timbrel.pipeline.{name}").run(Project.find(), *([task] if task else []))
 
 

@@ -103,8 +103,9 @@ class Extractor:
         )
         names = ", ".join(sorted({view.front_end for views in wanted.values() for view in views}))
         work = partial(computing.compute_recording, self.sources(keys))
-        here = spreader(keys, sum(len({view.condition for view in views}) for views in wanted.values()))
-        for extracted in track(on_workers(work, recordings, here), names, len(segments), "file"):
+        versions = sum(len({view.condition for view in views}) for views in wanted.values())
+        here, small = spreader(keys, versions, len(segments)), not any(map(fills_the_machine, keys))
+        for extracted in track(on_workers(work, recordings, here, small), names, len(segments), "file"):
             for key, features in extracted.items():
                 stored.put(key, features)
         note(f"{names}: extracted {len(wanted)} of {len(clips)} clips")
@@ -114,13 +115,14 @@ def fills_the_machine(view: View) -> bool:
     return view.front_end != PROFILE.front_end and front_end(view.front_end).uses_all_cores
 
 
-def spreader(views: Collection[View], clips: int) -> Callable[..., Iterator[Any]]:
-    """The fastest `map` for the features of so many clips."""
+def spreader(views: Collection[View], clips: int, files: int = 0) -> Callable[..., Iterator[Any]]:
+    """The fastest `map` over these `files`, given how many clips and augmented copies they hold."""
     if wanted := [front_end(view.front_end).clips_in_flight for view in views if fills_the_machine(view)]:
         return partial(on_threads, min(wanted)) if min(wanted) > 1 else map
-    # Any other front end has weights or permissions in this process, and spends its time in a library.
+    # Encoders and users' front ends stay in this process, which holds their weights and the permission to
+    # run their code. They spend their time in libraries that release the GIL, so threads suit them.
     built_in = all(view.front_end in (*FRONT_ENDS, PROFILE.front_end) for view in views)
-    return in_processes if built_in and repays_processes(clips) else on_all_cores
+    return partial(in_processes, count=files) if built_in and repays_processes(clips) else on_all_cores
 
 
 def clip_hashes(clips: pd.DataFrame) -> pd.Series:

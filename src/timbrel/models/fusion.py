@@ -127,6 +127,7 @@ class Fusion:
         answers = np.where(is_answer.any(1), is_answer.argmax(1), NOBODY)
         columns = [np.take_along_axis(self._sum(trials.evidence), best, 1), answers]
         targets = np.stack([np.column_stack([*columns, trials.halves != half]) for half in (0, 1)])
+        watched_best, watched_inputs = self._candidates(*watch) if watch else (best, None)
         batch_size = int(np.clip(len(inputs) / 64, 32, 256))
         training = Training(
             replace(design, inputs=inputs.shape[-1]),
@@ -135,12 +136,12 @@ class Fusion:
             inputs,
             targets.astype(np.float32),
             [seed, seed + 1],
-            self._candidates(*watch)[1] if watch else None,
+            watched_inputs,
         )
         for epoch in training:
             scores = None
             if watch and epoch.watched is not None:
-                scores = self._corrected(watch[0], self._candidates(*watch)[0], epoch.watched).mean(0)
+                scores = self._corrected(watch[0], watched_best, epoch.watched).mean(0)
             report(epoch.number, float(epoch.loss.mean()), scores)
         return replace(self, networks=training.networks)
 

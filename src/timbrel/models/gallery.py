@@ -13,44 +13,54 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from timbrel.models.whitening import group_means
-
 RIVAL_RIDGE = 1.0
 TAG_RELEVANCE = 8.0
 """The number of clips at which a tag moves halfway from its prior to their mean."""
 
 
 @dataclass(frozen=True)
+class Labels:
+    """Which speaker and emotion each row of embeddings belongs to, both numbered from 0."""
+
+    speakers: np.ndarray
+    """-1 for a row that is left out."""
+    emotions: np.ndarray
+    is_copy: np.ndarray
+    """Whether the row is an augmented copy of a clip."""
+    emotion_count: int
+
+    def sums(self, rows: Tensor) -> Tensor:
+        """`[speakers, emotions + 1, size]`: the original clips by emotion, and then all the copies."""
+        shape = (int(self.speakers.max()) + 2, self.emotion_count + 1)
+        cells = (self.speakers + 1, np.where(self.is_copy, self.emotion_count, self.emotions))
+        sums = rows.new_zeros(shape[0] * shape[1], rows.shape[1])
+        sums.index_add_(0, torch.from_numpy(np.ravel_multi_index(cells, shape)), rows)
+        return sums.unflatten(0, shape)[1:]
+
+
+@dataclass(frozen=True)
 class Gallery:
-    """No speaker's rows depend on the roster, so one speaker is added or deleted without refitting."""
+    """A speaker's rows do not depend on who else is enrolled, so adding or deleting one needs no refit."""
 
     voiceprints: list[Tensor]
     """By stream, `[speakers, size]` of unit length."""
     tags: Tensor
     """`[speakers, emotions, size]` of unit length, in the first stream."""
     emotion_shifts: Tensor
-    """`[emotions, size]`: how each emotion moves the average speaker, and so a tag that has no clips."""
+    """`[emotions, size]`: how each emotion moves the average speaker. A tag with no clips is moved so."""
     plain: int = 0
     """How many of the last streams are compared by their bare cosine, whoever else is enrolled."""
 
     @classmethod
-    def fit(
-        cls,
-        embeddings: Sequence[Tensor],
-        speakers: Tensor,
-        emotions: Tensor,
-        is_copy: Tensor,
-        plain: int,
-        moods: int,
-    ) -> Self:
-        """`speakers` and `emotions` number each clip's labels from 0, and `moods` counts the emotions."""
-        count = int(speakers.max()) + 1
-        means = [_centres(rows, speakers, is_copy, count) for rows in embeddings]
-        recorded, speakers, emotions = embeddings[0][~is_copy], speakers[~is_copy], emotions[~is_copy]
-        offsets = recorded - group_means(recorded, speakers, count)[0][speakers]
-        shifts = group_means(offsets, emotions, moods)[0]
-        own, clips = group_means(offsets - shifts[emotions], speakers * moods + emotions, count * moods)
-        tags = means[0][:, None] + shifts + (own * clips / (clips + TAG_RELEVANCE)).view(count, moods, -1)
+    def fit(cls, embeddings: Sequence[Tensor], labels: Labels, plain: int) -> Self:
+        """Everything follows from the sums of each speaker's rows, by emotion and with the copies apart."""
+        first, *others = (labels.sums(rows) for rows in embeddings)
+        counts = labels.sums(torch.ones(len(labels.speakers), 1))
+        means = [_centres(sums, counts) for sums in (first, *others)]
+        recorded, clips = first[:, :-1], counts[:, :-1]
+        offsets = recorded - clips * _mean(recorded, clips, 1)[:, None]
+        shifts = _mean(offsets, clips, 0)
+        tags = means[0][:, None] + shifts + (offsets - clips * shifts) / (clips + TAG_RELEVANCE)
         return cls([normalize(rows) for rows in means], normalize(tags, dim=-1), shifts, plain)
 
     @classmethod
@@ -72,9 +82,12 @@ class Gallery:
         kept = torch.tensor(speakers, dtype=torch.int64)
         return replace(self, voiceprints=[rows[kept] for rows in self.voiceprints], tags=self.tags[kept])
 
-    def adding(self, embeddings: Sequence[Tensor], is_copy: Tensor) -> Self:
+    def adding(self, embeddings: Sequence[Tensor], is_copy: np.ndarray) -> Self:
         """With one more speaker, last, from clips whose emotions are not known."""
-        means = [_centres(rows, torch.zeros(len(rows), dtype=torch.int64), is_copy, 1) for rows in embeddings]
+        zeros = np.zeros(len(is_copy), int)
+        labels = Labels(zeros, zeros, is_copy, emotion_count=1)
+        counts = labels.sums(torch.ones(len(is_copy), 1))
+        means = [_centres(labels.sums(rows), counts) for rows in embeddings]
         voiceprints = [
             torch.cat([old, normalize(new)]) for old, new in zip(self.voiceprints, means, strict=True)
         ]
@@ -90,8 +103,12 @@ class Gallery:
         return filters + self.voiceprints[len(discounted) :]
 
 
-def _centres(rows: Tensor, speakers: Tensor, is_copy: Tensor, count: int) -> Tensor:
-    """Each speaker's mean, in which the clips as recorded weigh as much as all their copies together."""
-    recorded, _ = group_means(rows[~is_copy], speakers[~is_copy], count)
-    copied, copies = group_means(rows[is_copy], speakers[is_copy], count)
-    return torch.where(copies > 0, (recorded + copied) / 2, recorded)
+def _centres(sums: Tensor, counts: Tensor) -> Tensor:
+    """Each speaker's mean, in which the original clips weigh as much as all their copies together."""
+    recorded, copied = _mean(sums[:, :-1], counts[:, :-1], 1), _mean(sums[:, -1:], counts[:, -1:], 1)
+    return torch.where(counts[:, -1] > 0, (recorded + copied) / 2, recorded)
+
+
+def _mean(sums: Tensor, counts: Tensor, axis: int) -> Tensor:
+    """The mean row of the groups along `axis`, or zero if they are all empty."""
+    return sums.sum(axis) / counts.sum(axis).clamp(min=1)

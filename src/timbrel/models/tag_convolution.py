@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from timbrel.models.hardware import device
 from timbrel.models.dense_training import Schedule
+from timbrel.models.hardware import device
 from timbrel.support.errors import TrainingError
 
 POOLED_LAYERS = 4

@@ -1,22 +1,23 @@
-"""Whitening into a space where words, emotion, noise and the channel count for little."""
+"""Within-speaker whitening, which suppresses the words, the emotion, noise and the channel."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from timbrel.models.hardware import approximate_type, resident
 
 NUISANCE_DIRECTIONS = 256
 SHRINKAGE = 2.0
 """The variance added to every direction, in multiples of the mean within-speaker variance."""
+ROWS_PER_BLOCK = 512
+"""A block of this many supervectors stays in the CPU's cache through the steps that change it in place."""
 
 
 @dataclass(frozen=True)
 class Whitening:
-    """Within-speaker whitening of low rank. It holds nothing about any one speaker."""
+    """A low-rank whitening transform. It holds nothing about any one speaker."""
 
     centre: Tensor
     directions: Tensor
@@ -26,16 +27,15 @@ class Whitening:
     def fit(cls, vectors: Tensor, speakers: Tensor, seed: int) -> Self:
         """From `[rows, size]` and each row's speaker."""
         centre = vectors.mean(0)
-        residuals = normalize(vectors - centre)
-        residuals -= group_means(residuals, speakers, int(speakers.max()) + 1)[0][speakers]
-        residuals = resident(residuals)
-        floor = (SHRINKAGE * residuals.square().sum() / residuals.shape[1]).clamp(min=1e-6)
+        residuals = _normalised(vectors - centre)
+        sizes = torch.bincount(speakers)[:, None]
+        means = residuals.new_zeros(len(sizes), len(centre)).index_add_(0, speakers, residuals) / sizes
+        for block, own in zip(residuals.split(ROWS_PER_BLOCK), speakers.split(ROWS_PER_BLOCK), strict=True):
+            block -= means[own]
+        total_variance = torch.linalg.vector_norm(residuals, dim=1).square().sum()
+        floor = float((SHRINKAGE * total_variance / residuals.shape[1]).clamp(min=1e-6))
         if min(residuals.shape) > 2 * NUISANCE_DIRECTIONS:
-            # A randomised range finder: the leading directions for a few products, with no covariance.
-            random = torch.Generator().manual_seed(seed)
-            draws = torch.randn(NUISANCE_DIRECTIONS, len(residuals), generator=random)
-            sketch = draws.to(residuals.device) @ residuals
-            residuals = torch.linalg.qr(residuals @ sketch.T).Q.T @ residuals
+            residuals = _leading_rows(resident(residuals), seed)
         elif len(residuals) > residuals.shape[1]:
             residuals = torch.linalg.qr(residuals).R  # the same covariance in fewer rows
         variances, mixing = torch.linalg.eigh(residuals @ residuals.T)
@@ -45,13 +45,23 @@ class Whitening:
         gains = (total + (total * floor).sqrt()).rsqrt()
         return cls(centre, ((mixing * gains).T @ residuals).cpu())
 
-    def embed(self, vectors: Tensor) -> Tensor:
-        """Whitened rows of unit length."""
-        centred = vectors - self.centre
-        return normalize(centred.addmm_(centred @ self.directions.T, self.directions, alpha=-1))
+    def embed(self, vectors: Tensor, approximate: bool = False) -> Tensor:
+        """Whitened rows of unit length. `approximate` is faster, and moves their cosines by about 0.001."""
+        products = approximate_type(vectors) if approximate else vectors.dtype
+        centred, directions = vectors - self.centre, self.directions.to(products)
+        for block in centred.split(ROWS_PER_BLOCK):
+            _normalised(block.sub_((block.to(products) @ directions.T) @ directions))
+        return centred
 
 
-def group_means(rows: Tensor, groups: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Each group's mean row, zero for an empty group, and its number of rows as a column."""
-    sizes = torch.bincount(groups, minlength=count)[:, None]
-    return rows.new_zeros(count, rows.shape[1]).index_add_(0, groups, rows) / sizes.clamp(min=1), sizes
+def _leading_rows(residuals: Tensor, seed: int) -> Tensor:
+    """A few rows with nearly the same leading covariance, from a randomised range finder (Halko, 2011)."""
+    random, residuals = torch.Generator().manual_seed(seed), residuals.to(approximate_type(residuals))
+    sketch = torch.randn(NUISANCE_DIRECTIONS, len(residuals), generator=random).to(residuals) @ residuals
+    basis = torch.linalg.qr((residuals @ sketch.T).float()).Q
+    return (basis.T.to(residuals) @ residuals).float()
+
+
+def _normalised(rows: Tensor) -> Tensor:
+    """The rows scaled to unit length, in place."""
+    return rows.div_(torch.linalg.vector_norm(rows, dim=1, keepdim=True).clamp(min=1e-12))

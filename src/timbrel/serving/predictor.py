@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from timbrel.features.extraction import fills_the_machine, spreader
 from timbrel.features.view import PROFILE, View
 from timbrel.serving.inputs import Recording, Source, is_open_file, recordings_of, shares_a_file
 from timbrel.serving.short_clips import features_if_short
-from timbrel.serving.timeline import VOICE, timeline
+from timbrel.serving.timeline import VOICE, Row, timeline
 from timbrel.support.errors import AudioError, BundleError
 from timbrel.support.parallel import on_all_cores
 from timbrel.support.progress import track
@@ -27,7 +27,6 @@ from timbrel.tasks.catalogue import all_targets
 from timbrel.tasks.contract import Target
 from timbrel.tasks.scoring import clip_features, decide, feature_sets, score_features, score_stream, views_of
 
-Row = dict[str, Any]
 Result = TypeVar("Result")
 
 CLIPS_PER_BATCH = 64
@@ -146,10 +145,6 @@ class Predictor:
         scores = score_stream(self.bundles, blocks)
         return {name: column[0] for name, column in decide(self.bundles, scores).items()}, scores.measures[0]
 
-    def score_all(self, recordings: Iterable[np.ndarray]) -> list[Row]:
-        each = map if self.fills_the_machine else on_all_cores
-        return list(each(lambda samples: self.score([samples]), recordings))
-
     @property
     def fills_the_machine(self) -> bool:
         """Whether one recording already takes every core."""
@@ -176,7 +171,7 @@ class Predictor:
         if len(short) < CLIPS_PER_BATCH:
             return {}
         views, rows = views_of(self.bundles), {}
-        extracted = spreader(views, len(short))(partial(features_if_short, views), short.values())
+        extracted = spreader(views, len(short), len(short))(partial(features_if_short, views), short.values())
         pairs = zip(short, track(extracted, "predict", len(short), "file"), strict=True)
         usable = ((place, features) for place, features in pairs if features)
         while batch := dict(islice(usable, CLIPS_PER_BATCH)):

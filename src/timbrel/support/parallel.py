@@ -6,7 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from functools import cache
+from itertools import chain, islice
 from multiprocessing import current_process
+from pathlib import Path
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -18,8 +20,10 @@ Result = TypeVar("Result")
 
 QUEUED_PER_WORKER = 8
 CLIPS_THAT_REPAY_PROCESSES = 400
+LARGEST_BATCH, FEWEST_BATCHES_PER_WORKER = 8, 32
 IDLE_SECONDS = 10
 """A worker process ends after waiting this long, so that none outlives a command that was killed."""
+LOAD_SAMPLE_SECONDS = 0.1
 LARGEST_KEPT_BLOCK = 31 * 2**20
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -41,6 +45,25 @@ def respect_cpu_limit() -> None:
         os.environ.setdefault("OMP_NUM_THREADS", str(core_count()))
 
 
+def stop_spinning_if_busy() -> None:
+    """Call this before PyTorch loads. It makes waiting threads sleep if other programs are using the cores.
+
+    A thread that spins while it waits for another is faster on an idle machine. On a busy one, it keeps the
+    awaited thread from running. Neither way of waiting changes a result.
+    """
+    import psutil
+
+    idle_cores = sum(1 - load / 100 for load in psutil.cpu_percent(LOAD_SAMPLE_SECONDS, percpu=True))
+    if idle_cores < core_count() - 0.5:
+        os.environ["GOMP_SPINCOUNT"] = "0"
+
+
+def use_huge_pages() -> None:
+    """Call this before PyTorch loads. Its large tensors then cost far fewer page faults, as NumPy's do."""
+    if Path("/sys/kernel/mm/transparent_hugepage").exists():
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+
+
 @cache
 def reuse_freed_memory() -> None:
     """The C library hands large freed blocks back to the system, so each clip would fault its arrays in anew,
@@ -56,19 +79,29 @@ def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
 def on_threads(count: int, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     reuse_freed_memory()
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(count) as pool:
-        yield from _in_order((pool.submit(work, item) for item in items), count)
+        yield from _in_order((pool.submit(work, item) for item in items), QUEUED_PER_WORKER * count)
 
 
-def in_processes(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Results in order, from processes. They are slow to start, and suit work in many short NumPy calls."""
+def in_processes(work: Callable[[Item], Result], items: Iterable[Item], count: int = 0) -> Iterator[Result]:
+    """Results in order, from processes. They are slow to start, and suit work in many short NumPy calls.
+
+    If the `count` of the items is large, they travel in small batches, which saves most of the messages.
+    """
     import loky
+
+    size = min(max(count // (core_count() * FEWEST_BATCHES_PER_WORKER), 1), LARGEST_BATCH)
+    remaining = iter(items)
+    batches = iter(lambda: list(islice(remaining, size)), [])
 
     one_thread = dict.fromkeys(THREAD_VARIABLES, "1")
     with loky.ProcessPoolExecutor(
         core_count(), timeout=IDLE_SECONDS, initializer=_start_worker, initargs=(work,), env=one_thread
     ) as pool:
         try:
-            yield from _in_order((pool.submit(_do_work, item) for item in items), core_count())
+            futures = (pool.submit(_do_work, batch) for batch in batches)
+            yield from chain.from_iterable(
+                _in_order(futures, core_count() * max(QUEUED_PER_WORKER // size, 2))
+            )
         except BrokenExecutor:
             raise TimbrelError(
                 "A worker process was killed, most likely for want of memory. Run the command again, with "
@@ -88,24 +121,26 @@ def _start_worker(work: Callable[[Any], Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the command, which then stops its workers
 
 
-def _do_work(item: Any) -> Any:
-    return _work(item)
+def _do_work(batch: list[Any]) -> list[Any]:
+    return [_work(item) for item in batch]
 
 
 def on_workers(
-    work: Callable[[Item], Result], items: Iterable[Item], here: Callable[..., Iterator[Any]] = map
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    here: Callable[..., Iterator[Any]] = map,
+    small: bool = False,
 ) -> Iterator[Result]:
-    """Results in order, from the cluster if there is one. `work` and the items must be picklable.
+    """Results in order, from the cluster if there is one, and otherwise from the `map` given as `here`.
 
-    `here` spreads the work where there is none. Work for all cores or for processes takes one core a piece
-    there, and any other a GPU or a whole machine.
+    On a cluster, a `small` piece of work takes one core, and any other takes a GPU or a whole machine.
+    `work` and the items must be picklable.
     """
     if not os.environ.get("RAY_ADDRESS"):
         return here(work, items)
     from timbrel.support import cluster
 
-    small = here in (on_all_cores, in_processes)
-    return _in_order(cluster.submit(work, items, small), cluster.capacity(small))
+    return _in_order(cluster.submit(work, items, small), QUEUED_PER_WORKER * cluster.capacity(small))
 
 
 def worker_count() -> int:
@@ -117,12 +152,12 @@ def worker_count() -> int:
     return cluster.capacity(small=False)
 
 
-def _in_order(futures: Iterator[Future[Result]], workers: int) -> Iterator[Result]:
-    """Starts only a little ahead of its reader, so that memory stays bounded and Ctrl-C is prompt."""
+def _in_order(futures: Iterator[Future[Result]], ahead: int) -> Iterator[Result]:
+    """Only `ahead` pieces of work start before their results are read, so memory stays bounded."""
     started: deque[Future[Result]] = deque()
     for future in futures:
         started.append(future)
-        if len(started) >= QUEUED_PER_WORKER * workers:
+        if len(started) >= ahead:
             yield started.popleft().result()
     while started:
         yield started.popleft().result()

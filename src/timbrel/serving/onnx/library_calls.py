@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+import onnx
 import scipy.fft
 import torch
 
@@ -79,7 +80,7 @@ def _detector(frames: Traced, *state: np.ndarray) -> str:
     inputs = {
         name: named(frames.graph, each) for name, each in zip(vad.INPUTS, (frames, *state), strict=True)
     }
-    return frames.graph.include(vad.network(), inputs, vad.OUTPUT)
+    return frames.graph.include(onnx.load_from_string(vad.network()), inputs, vad.OUTPUT)
 
 
 @translates(speech.find_speech, table=REPLACEMENTS)

@@ -6,7 +6,6 @@ from itertools import compress
 from typing import Self
 
 import numpy as np
-import torch
 
 from timbrel.audio.spectra import could_be_speech
 from timbrel.models.fusion import Fusion, Trials
@@ -79,20 +78,18 @@ class AdaptedCascade:
         if not speech[:recorded].any():
             raise TrainingError("These recordings hold only silence or steady noise. Enrol from speech.")
         embeddings = self.extractor.embed(statistics, speech)
-        return replace(self, gallery=self.gallery.adding(embeddings, torch.from_numpy(is_copy[speech])))
+        return replace(self, gallery=self.gallery.adding(embeddings, is_copy[speech]))
 
     def enrolled_from(self, training_set: TrainingSet) -> Self:
         """With voiceprints from all these clips of the same roster, taking a few speakers at a time."""
         speakers = training_set.speakers[training_set.clip_of_row]
-        emotions, is_copy = training_set.emotions[training_set.clip_of_row], training_set.version_of_row > 0
         batch_of_row, parts = (np.bincount(speakers).cumsum() // ROWS_PER_GALLERY)[speakers], []
         for batch in track(np.unique(batch_of_row), "voiceprints", unit="batch"):
             rows = np.flatnonzero(batch_of_row == batch)
             statistics = BaumWelchStatistics.of(self.backgrounds, training_set.rows.part(rows))
-            labels = speakers[rows] - speakers[rows].min(), emotions[rows], is_copy[rows]
-            own, moods, copies = map(torch.from_numpy, labels)
-            embeddings, plain = self.extractor.embed(statistics), self.gallery.plain
-            parts.append(Gallery.fit(embeddings, own, moods, copies, plain, int(emotions.max()) + 1))
+            labels = replace(training_set.labels(rows), speakers=speakers[rows] - speakers[rows].min())
+            embeddings = self.extractor.embed(statistics)
+            parts.append(Gallery.fit(embeddings, labels, self.gallery.plain))
         return replace(self, gallery=Gallery.joined(parts))
 
     def without_network(self) -> Self:

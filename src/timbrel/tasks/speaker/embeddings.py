@@ -83,25 +83,23 @@ class EmbeddingExtractor:
         vectors = statistics.vectors(rows, relevance)
         return cls(relevance, [Whitening.fit(each, speakers, training.seed) for each in vectors])
 
-    def embed(self, statistics: BaumWelchStatistics, rows: Rows = slice(None)) -> list[Tensor]:
-        """Every whitened vector, and last each encoder's own, which rests on far more speakers than ours."""
+    def embed(
+        self, statistics: BaumWelchStatistics, rows: Rows = slice(None), approximate: bool = False
+    ) -> list[Tensor]:
+        """Each whitened vector, followed by each encoder's embedding without whitening.
+
+        An encoder was trained on far more speakers than the whitening was, so its plain cosine counts too.
+        """
         pairs = zip(self.whitenings, statistics.vectors(rows, self.relevance), strict=True)
-        whitened = [whitening.embed(vectors) for whitening, vectors in pairs]
+        whitened = [whitening.embed(vectors, approximate) for whitening, vectors in pairs]
         return whitened + [normalize(values[rows]) for values in statistics.encodings]
 
 
 def gallery_of(training: TrainingSet, embeddings: list[Tensor], clips: np.ndarray) -> Gallery:
     """From the embeddings of all the training rows, with voiceprints from `clips` and their copies."""
-    rows = clips[training.clip_of_row]
-    speakers, emotions = (
-        torch.from_numpy(labels[training.clip_of_row[rows]])
-        for labels in (training.speakers, training.emotions)
-    )
-    is_copy = torch.from_numpy(training.version_of_row[rows] > 0)
-    own = embeddings if rows.all() else [each[rows] for each in embeddings]
-    return Gallery.fit(
-        own, speakers, emotions, is_copy, len(training.rows.encodings), int(emotions.max()) + 1
-    )
+    labels = training.labels(slice(None))
+    speakers = np.where(clips[training.clip_of_row], labels.speakers, -1)
+    return Gallery.fit(embeddings, replace(labels, speakers=speakers), len(training.rows.encodings))
 
 
 def fit_backgrounds(clips: Clips, mixtures: int, seed: int) -> list[Ubm]:

@@ -84,7 +84,7 @@ def try_fold(
 ) -> FoldTrials:
     speakers, random = training_set.speakers, np.random.default_rng(training_set.seed)
     extractor = EmbeddingExtractor.fit(training_set, statistics, fold.teaching, relevance)
-    embeddings = extractor.embed(statistics)
+    embeddings = extractor.embed(statistics, approximate=True)
     gallery = gallery_of(training_set, embeddings, fold.enrolled)
 
     def trials(clips: np.ndarray, gallery: Gallery, roster: np.ndarray) -> list[Trials]:

@@ -118,4 +118,5 @@ class Ubm:
 
 def supervectors(statistics: Tensor, relevance: float) -> Tensor:
     """`[..., K x columns]`: each MAP shift of the means, over its own standard error."""
-    return (statistics[..., :-1] / (statistics[..., -1:].float() + relevance).sqrt()).flatten(-2)
+    shifts = statistics[..., :-1].to(torch.float32, memory_format=torch.contiguous_format, copy=True)
+    return shifts.div_((statistics[..., -1:].float() + relevance).sqrt()).flatten(-2)

@@ -130,6 +130,12 @@ class SpeakerTask(Task[SpeakerSettings, "SpeakerModel"]):
             )
         return ""
 
+    def outdated(self, challenger: Bundle[SpeakerModel], champion: Bundle[SpeakerModel]) -> str:
+        # The gate compares the nearest speakers, which a threshold does not change.
+        if (wanted := challenger.model.false_accept_rate) != (old := champion.model.false_accept_rate):
+            return f"the champion has a false_accept_rate of {old:g}, not the {wanted:g} now asked for"
+        return ""
+
     def amendments(self, places: Places) -> Enrolments:
         from timbrel.tasks.speaker.enrolment import Enrolments
 

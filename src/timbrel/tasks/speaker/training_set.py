@@ -10,6 +10,7 @@ import pandas as pd
 from timbrel.features.feature_set import FeatureSet
 from timbrel.features.view import View
 from timbrel.models.dense import Design
+from timbrel.models.gallery import Labels
 from timbrel.support.errors import TrainingError
 from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.speaker.settings import DEFAULT_SYSTEM, SpeakerSettings
@@ -115,6 +116,11 @@ class TrainingSet:
     def clips(self) -> Clips:
         """The frames of the clips as recorded."""
         return self.rows.frames[: len(self.speakers)]
+
+    def labels(self, rows: np.ndarray | slice) -> Labels:
+        """The labels of these rows, as a gallery takes them."""
+        clips, is_copy = self.clip_of_row[rows], self.version_of_row[rows] > 0
+        return Labels(self.speakers[clips], self.emotions[clips], is_copy, int(self.emotions.max()) + 1)
 
     def cached(self, name: str, settings: Hashable, compute: Callable[[], Result]) -> Result:
         """A result that depends on these settings alone, kept for the next few fits that share them."""
