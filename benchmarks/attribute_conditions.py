@@ -14,6 +14,7 @@ from attribute_accuracy import PROJECT, arguments_parser, corpus_of, params_for,
 from measured_conditions import add_measured_option, conditions, samples_of
 
 from timbrel.audio.profile import Profile
+from timbrel.audio.samples import SAMPLE_RATE
 from timbrel.features.extraction import Extractor
 from timbrel.features.view import PROFILE
 from timbrel.metrics.scores import ccc

@@ -13,6 +13,7 @@ from timbrel.features.computing import compute_all
 from timbrel.features.feature_set import FeatureSet
 from timbrel.models import fusion
 from timbrel.models.dense import Design, Networks, initial_weights
+from timbrel.models.whitening import Whitening
 from timbrel.tasks.dataset import Dataset
 from timbrel.tasks.speaker.settings import SpeakerSettings
 from timbrel.tasks.speaker.systems import fit_identifier
@@ -91,3 +92,31 @@ def test_the_ripples_weight_is_capped_however_well_it_does_in_one_sitting():
     assert capped[[2, 0]] / capped.sum() == pytest.approx(
         [fusion.LIMITED_SHARE, fusion.STEADY_SHARE], abs=1e-3
     )
+
+
+def test_the_network_cannot_recognise_an_answer_by_its_having_been_added_to_the_shortlist():
+    """Where the evidence is useless, the answer is nearly always the weakest of a shortlist's candidates."""
+    random = np.random.default_rng(0)
+
+    def trials(count):
+        evidence = random.normal(size=(count, 100, 5)).astype(np.float32)
+        answers = np.where(np.arange(count) % 2, random.integers(100, size=count), fusion.NOBODY)
+        return fusion.Trials(
+            evidence, np.zeros((count, 4), np.float32), answers, random.integers(2, size=count)
+        )
+
+    learnt, fresh = trials(8000).shortlist(24), trials(500)
+    linear = replace(fusion.Fusion.linear(learnt, [], []), weights=np.array([0.02, 0, 0, 0, 0], np.float32))
+    design = Design(inputs=0, outputs=1, depth=2, width=32, activation="relu", normalisation="none")
+    fitted = linear.with_networks(learnt, design, 0.01, 0, None, lambda *_: None)
+    assert (fitted.scores(fresh.evidence, fresh.quality).mean(0).max(1) > 0).mean() < 0.05
+
+
+def test_approximate_embeddings_give_nearly_the_same_cosines():
+    random = torch.Generator().manual_seed(0)
+    nuisance = torch.randn(700, 20, generator=random) @ torch.randn(20, 2000, generator=random)
+    vectors = nuisance + torch.randn(700, 2000, generator=random)
+    whitening = Whitening.fit(vectors, torch.arange(700) % 10, 0)
+    exact, approximate = whitening.embed(vectors), whitening.embed(vectors, approximate=True)
+    assert (exact @ exact.T - approximate @ exact.T).std() < 0.001
+    assert (exact @ exact.T).triu(1).square().mean() < 0.05**2, "the shared directions are suppressed"

@@ -123,7 +123,10 @@ class Fusion:
     ) -> Self:
         """Train two networks, each on one half of the speakers. `watch` is evidence and quality."""
         best, inputs = self._candidates(trials.evidence, trials.quality)
-        is_answer = best == trials.answers[:, None]
+        # A shortlist holds the answer even when its evidence is the weakest. A network that was rewarded for
+        # finding such an answer would learn to name whoever has little evidence.
+        is_weakest = trials.evidence.sum(-1).argmin(1) == trials.answers
+        is_answer = (best == trials.answers[:, None]) & ~is_weakest[:, None]
         answers = np.where(is_answer.any(1), is_answer.argmax(1), NOBODY)
         columns = [np.take_along_axis(self._sum(trials.evidence), best, 1), answers]
         targets = np.stack([np.column_stack([*columns, trials.halves != half]) for half in (0, 1)])
