@@ -103,13 +103,17 @@ def test_a_model_that_collapses_under_one_condition_yields_and_never_wins():
         return weigh(trials, CCC, GateSettings(), False, set(), "")
 
     result = weighed_in_order(sturdy, brittle)
-    assert result.figures.overall.low <= 0 and result.passed and "Sturdier" in result.reason
+    assert (
+        result.figures.overall.low <= 0
+        and result.passed
+        and "beats the champion under the worst" in result.reason
+    )
     assert not weighed_in_order([table["arousal"], *brittle[1:]], sturdy).passed
 
 
 def test_neither_part_may_be_bought_with_the_other():
     assert "worse under conditions" in two_part_verdict(names, (0, 0.45), (0.4, 0.3)).reason
-    assert "Worse as recorded" in two_part_verdict(names, (0.2, 0.2), (0, 0.9)).reason
+    assert "worse as recorded" in two_part_verdict(names, (0.2, 0.2), (0, 0.9)).reason
 
 
 @pytest.mark.parametrize(("kind", "good", "bad"), [(ratings, 0.4, 0.8), (names, 0.05, 0.25)])
@@ -129,7 +133,7 @@ def test_better_overall_but_much_worse_on_one_emotion_is_refused(kind, on_angry,
     result = verdict(kind, np.where(table["emotion"] == "angry", on_angry, 0.01), champion, table)
     assert result.figures.overall.low > 0
     assert not result.passed
-    assert "Worse on angry" in result.reason
+    assert "worse on angry" in result.reason
 
 
 @pytest.mark.parametrize(
@@ -147,7 +151,8 @@ def test_a_new_speaker_is_a_gain_only_if_the_others_are_kept():
     newcomer = table["speaker"] == "s0-0"
     unaware = np.where(newcomer, 1, 0)
     assert not verdict(names, 0, unaware, table).passed
-    assert verdict(names, 0, unaware, table, newcomers={"s0-0"}).passed
+    result = verdict(names, 0, unaware, table, newcomers={"s0-0"})
+    assert result.passed and "gets 100% of their clips right" in result.reason
     assert not verdict(names, np.where(newcomer, 0, 0.08), unaware, table, newcomers={"s0-0"}).passed
 
 

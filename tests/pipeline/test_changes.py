@@ -52,7 +52,7 @@ def test_a_few_corrected_training_labels_need_no_sure_gain(small):
     small.run_stages()
     small.save(rows)
     small.run_stages()
-    assert small.verdict()[0] and "Not worse, and the champion learnt 2 labels" in small.verdict()[1]
+    assert small.verdict()[0] and "the champion was trained on 2 labels" in small.verdict()[1]
 
 
 def test_swapped_headers_are_no_other_scale_and_a_real_one_is(rated):

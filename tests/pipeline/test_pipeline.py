@@ -150,7 +150,7 @@ def test_demo_champions_are_left_out_once_a_task_is_real(workspace):
     registry = workspace.registry
     real = registry.resolve("arousal")
     demo = registry.register("timbrel-demo-arousal", registry.bundle(real), real.run_id, None, {})
-    registry.crown(demo, [])
+    registry.set_champion(demo, [])
     workspace.set({"tasks.attributes.corpus": "demo"})
     assert list(workspace.champions()) == ["speaker"]
     workspace.set({"tasks.speaker.corpus": "demo"})

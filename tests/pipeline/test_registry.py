@@ -1,13 +1,18 @@
 """Promotion, rollback and the roster, through the real pipeline and registry."""
 
+import base64
 import io
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
+import mlflow
 import pandas as pd
 import pytest
 
 from timbrel.corpus.demo import generate
+from timbrel.pipeline import publish
 from timbrel.tasks.bundle import Bundle
 
 UNDERTRAINED = {
@@ -39,7 +44,7 @@ def test_the_gate_refuses_promotes_and_lets_a_rollback_last(workspace):
     workspace.run("timbrel", "models", "rollback", "arousal")
     workspace.registry.client.delete_model_version("timbrel-own-arousal", "3")
     workspace.set({"tasks.attributes.gate.confidence": 0.9})
-    assert "not restored" in workspace.repro().out
+    assert "was the champion earlier" in workspace.repro().out
     assert workspace.champions()["arousal"] == 2
     workspace.run("timbrel", "models", "rollback", "arousal")
     assert workspace.champions()["arousal"] == 1
@@ -111,3 +116,48 @@ def test_a_version_that_is_up_to_date_is_not_enrolled_again(small):
     small.timbrel("enroll", "Ada", *small.voice(7))
     champion = small.champion()
     assert small.project.amendments("speaker").applied_to(champion) is champion
+
+
+def test_a_speaker_is_enrolled_after_the_champions_run_was_deleted_in_mlflow(small):
+    small.registry.client.delete_run(small.latest().run_id)
+    small.timbrel("enroll", "Ada", *small.voice(7))
+    assert "Ada" in small.roster()
+
+
+def test_a_joint_networks_versions_share_their_weights_and_each_stands_alone(rated_template, rated):
+    for pattern in ("mlruns/*-attributes/models/*/artifacts", ".timbrel/cache/models/*"):
+        files = list(rated_template.root.glob(f"{pattern}/data/bundle/arrays.npz"))
+        assert len({file.stat().st_ino for file in files}) == len(files) - 1  # arousal and valence
+
+    # Copying the project has parted the links, and a new version joins its equals again.
+    registry = rated.registry
+    registry.delete(registry.resolve("valence"))
+    publish.run(rated.project)
+    files = rated.root.glob("mlruns/*-attributes/models/*/artifacts/data/bundle/arrays.npz")
+    assert [file.stat().st_nlink for file in files] == [2, 2]
+    registry.delete(registry.resolve("arousal"))
+    mlflow.set_tracking_uri(registry.client.tracking_uri)
+    try:
+        model = mlflow.pyfunc.load_model("models:/timbrel-own-valence@champion")
+    finally:
+        mlflow.set_tracking_uri(None)
+    audio = base64.b64encode(rated.voice(7)[0].read_bytes()).decode()
+    assert model.predict(pd.DataFrame({"audio": [audio]}))["valence"].notna().all()
+
+
+def test_versions_that_the_first_release_left_unlinked_are_linked_once(rated):
+    registry, version = rated.registry, rated.registry.resolve("valence")
+    with closing(sqlite3.connect(rated.root / "mlflow.db")) as database, database:
+        for table in ("logged_model_tags", "logged_model_params", "logged_model_metrics", "inputs"):
+            database.execute(f"DELETE FROM {table}")
+        database.execute("DELETE FROM registered_model_tags WHERE key = 'timbrel.project'")
+    metrics = registry.client.get_run(version.run_id).data.metrics
+    for _ in range(2):
+        publish.run(rated.project)
+    model = registry.client.get_logged_model(registry.model_id(version))
+    assert json.loads(model.tags["mlflow.modelVersions"]) == [{"name": version.name, "version": 1}]
+    assert model.params["width"] == "32"
+    shown = [each.key for each in model.metrics]
+    assert shown.count("test_ccc_valence") == 1 and all("valence" in key for key in shown)
+    run = registry.client.get_run(version.run_id)
+    assert run.data.metrics == metrics and len(run.outputs.model_outputs) == 2

@@ -33,7 +33,7 @@ def test_the_top_gives_each_models_scores_front_end_baseline_and_verdict(trained
     assert f"Under conditions {metrics['test_ccc_valence_under_conditions']:.3f}" in card
     assert all(words in card for words in ("Front end acoustic", "Best baseline", "Promoted to champion"))
     page = page_of(trained)
-    assert page.select_one(".origin a")["href"].endswith(trained.registry.resolve("valence").run_id)
+    assert f"/runs/{trained.registry.resolve('valence').run_id}?" in page.select_one(".origin a")["href"]
     for style in page.select("style"):
         style.decompose()
     assert "test_" not in page.text and "The corpus is clean" in page.text
@@ -52,12 +52,12 @@ def test_errors_by_emotion_and_the_worst_clips_follow_from_the_predictions(train
 
 def test_a_column_has_one_format_and_an_interval_one_column():
     table = pd.DataFrame(
-        {"ccc": [1.0, 0.004], "low": [0.5, 0], "high": [1.0, 0.25], "learning_rate": [0.003, 0.00125]}
+        {"ccc": [1.0, 0.004], "low": [0.5, 0], "high": [1.0, 0.25], "learning_rate": [0.03, 0.00125]}
     )
-    assert readable(table.assign(clips=[12.0, None])).to_dict("list") == {
+    assert readable(table.assign(clips=[12.0, None]), ["learning_rate"]).to_dict("list") == {
         "CCC": ["1.000", "0.004"],
         "95% interval": ["0.500 to 1.000", "0.000 to 0.250"],
-        "Learning rate": ["0.00300", "0.00125"],
+        "Learning rate": ["0.03000", "0.00125"],
         "Clips": ["12", ""],
     }
 
@@ -104,4 +104,12 @@ def test_the_report_and_the_cards_follow_enrolments_and_moves_by_hand(workspace,
     command("models", "promote", "valence", 2)
     assert "Is the champion. It was promoted by hand." in card_of(workspace, "valence")
     command("models", "rollback", "valence")
-    assert "Not restored; v1 stays" in card_of(workspace, "valence")
+    assert "Was the champion earlier; v1 stays" in card_of(workspace, "valence")
+
+
+def test_a_command_leaves_the_report_alone_while_the_pipeline_is_half_run(small):
+    page = (small.root / "reports/index.html").read_text()
+    small.save(small.rows().query("emotion != 'sad'"))
+    small.run_stages("prepare")
+    small.timbrel("enroll", "Ada", *small.voice(7))
+    assert (small.root / "reports/index.html").read_text() == page

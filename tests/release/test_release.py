@@ -83,6 +83,9 @@ def test_retraining_keeps_its_splits_and_enrolments_and_crowns_sturdy_models(rel
     assert all(",audio:" in line for line in changed if line.startswith(("+1", "-1", "+ ", "- ")))
     latest = old.registry.versions("old-own-speaker")[-1]
     assert latest.number == 5
+    first = old.registry.client.get_logged_model(old.registry.model_id(old.registry.resolve("arousal@1")))
+    assert "old-own-arousal" in first.tags["mlflow.modelVersions"] and first.params
+    assert "test_ccc_arousal" in {metric.key for metric in first.metrics}
     assert set(old.registry.bundle(latest).model.roster) == CORPUS_SPEAKERS - {"s03"} | {"Zoë"}
     # Twenty test clips are too few for the gate to be sure about arousal, where the old model holds up best.
     for target in ("valence", "dominance"):

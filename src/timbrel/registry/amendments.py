@@ -1,6 +1,6 @@
 """Keeping a registry in step with its project's amendments, such as enrolled speakers.
 
-The registry holds a copy of their records, since a checkout may be old or on another branch.
+The registry holds a copy of the amendments' records, since a checkout may be old or on another branch.
 """
 
 import json
@@ -16,13 +16,13 @@ from timbrel.tracking.connection import unless_it_is_gone
 from timbrel.tracking.store import MAX_TEXT
 
 RECORD = "amendment."
-"""A registered model's tags `amendment.<id>.<part>` hold a record, in parts that are short enough."""
+"""Each record is split over a registered model's tags `amendment.<id>.<part>`, since a tag is short."""
 IN_FORCE = "amendments"
-"""A version's tag, with the label of the amendments that it was last found to have."""
+"""The tag of a version that holds the label (a hash) of the amendments which the version includes."""
 
 
 def received(registry: Registry, task: str) -> Amendments:
-    """The project's, with those that only the registry had."""
+    """The project's amendments, together with any that only the registry has."""
     amendments = registry.project.amendments(task)
     for name in registry.own_names(task):
         amendments = amendments.receiving(_records(registry.model_tags(name)))
@@ -30,11 +30,11 @@ def received(registry: Registry, task: str) -> Amendments:
 
 
 def share(registry: Registry, task: str, amendments: Amendments) -> None:
-    """Make them last, on this machine and in the registry. The records that they cancel are deleted."""
+    """Store the amendments on this machine and in the registry, and delete the records that they cancel."""
     amendments.keep()
     for name in registry.own_names(task):
         tags = registry.model_tags(name)
-        # A record that another machine has just added must not pass for a cancelled one.
+        # Merge first, or a record that another machine has just added would be deleted as cancelled.
         held = _records(tags)
         records = amendments.receiving(held).records()
         for key in records.keys() - held.keys():
@@ -47,10 +47,13 @@ def share(registry: Registry, task: str, amendments: Amendments) -> None:
                     registry.client.delete_registered_model_tag(name, tag)
 
 
-def brought_up_to_date(registry: Registry, version: Version, change: str = "", whole: bool = True) -> Version:
-    """`version`, or a new one made from it with every amendment in force.
+def brought_up_to_date(
+    registry: Registry, version: Version, change: str = "", require_all: bool = True
+) -> Version:
+    """`version` if it includes every amendment, or else a new version made from it that does.
 
-    Unless they must be `whole`, those that this machine cannot make are left for later.
+    An amendment that this machine cannot apply, as when it lacks the enrolled audio, is an error with
+    `require_all` and is otherwise left for later. `change` describes the new version in its tags.
     """
     task = version.tags.get("task")  # a version that Timbrel did not register has none
     if not task or not (amendments := received(registry, task)).label:
@@ -58,7 +61,7 @@ def brought_up_to_date(registry: Registry, version: Version, change: str = "", w
     stored = registry.bundle(version)
     amendments = amendments.recognising(stored)
     share(registry, task, amendments)
-    if (lacking := amendments.lacking(stored)) and whole:
+    if (lacking := amendments.lacking(stored)) and require_all:
         raise RegistryError(lacking)
     if (current := amendments.applied_to(stored)) is not stored:
         version = derived(registry, version, current, change or "brought up to date with the enrolments")
@@ -68,7 +71,10 @@ def brought_up_to_date(registry: Registry, version: Version, change: str = "", w
 
 
 def derived(registry: Registry, source: Version, bundle: Bundle[Any], change: str) -> Version:
-    """It shows its source's score and the verdict that made that a champion. A refusal may name someone."""
+    """Register `bundle`, which was made from `source`, with the source's score and verdict.
+
+    A refusal is not copied, because its reason may name a speaker who is being forgotten.
+    """
     verdict = ("gate.passed", "gate.reason") if source.tags.get("gate.passed") == "true" else ()
     kept = {
         key: source.tags[key]
@@ -86,6 +92,7 @@ def _records(tags: dict[str, str]) -> dict[str, Any]:
             texts[tag.split(".")[1]] += tags[tag]
     records = {}
     for key, text in texts.items():
-        with suppress(ValueError):  # its writer has not finished, or died and will write it again
+        # A record with missing parts is still being written, or will be written again after a crash.
+        with suppress(ValueError):
             records[key] = json.loads(text)
     return records

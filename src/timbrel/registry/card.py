@@ -7,28 +7,31 @@ from timbrel.tasks.bundle import Bundle
 from timbrel.tasks.results import TargetScores
 
 CARD = "MODEL_CARD.md"
-INHERITED = "## Where the scores come from"
+SCORES, ALL_METRICS, PROVENANCE = "Test scores", "All test metrics", "Where the scores come from"
+"""Headings by which `inherited_scores` finds its sections in stored cards, so they must not change."""
 
 
 def model_card(bundle: Bundle, scores: TargetScores | None) -> str:
     about = bundle.about
     corpora = " + ".join(about.corpora) or about.corpus
     data = [
-        f"Corpus: {corpora}, {len(bundle.trained_on['clip'])} training clips, hash {about.data_hash}",
+        f"Corpus: {corpora}, {len(bundle.trained_on['clip'])} training clips, data hash {about.data_hash}",
         f"Front ends: {', '.join(about.front_ends)}",
         f"Preparation: {', '.join(dict.fromkeys(view.preparation for view in bundle.model.views))}",
         *bundle.task.card_facts(bundle),
     ]
-    synthetic = ["Trained on synthetic speech: it shows the pipeline, not accuracy."] * about.synthetic
+    synthetic = [
+        "It was trained on synthetic speech, so its scores say nothing about real speech."
+    ] * about.synthetic
     sections = {
         "Data": [*data, about.citation],
-        "Test scores": [
+        f"{SCORES}, as recorded and under each condition": [
             f"{version.capitalize()}: " + ", ".join(f"{name} {value:.3f}" for name, value in row.items())
             for version, row in (scores.versions if scores else {}).items()
         ],
         "Limits": [*synthetic, bundle.task.limits],
         "Licences": about.licences or ["None are recorded. The terms of the corpus apply."],
-        "All test metrics": [
+        f"{ALL_METRICS}, by their names in MLflow": [
             f"{name}: {value:.3f}" for name, value in (scores.metrics if scores else {}).items()
         ],
     }
@@ -40,10 +43,12 @@ def model_card(bundle: Bundle, scores: TargetScores | None) -> str:
 
 
 def inherited_scores(card: str, version: int) -> str:
-    """The sections of that version's card which give its scores, for a model that is made from it."""
-    sections = re.findall(rf"^(?:{INHERITED}|## (?:All t|T)est).*?(?=^## |\Z)", card, re.M | re.S)
-    if sections and not sections[0].startswith(INHERITED):
-        sections.insert(
-            0, f"{INHERITED}\n\nThey were measured on v{version}, before its speakers were changed."
+    """The sections that give the scores in the `card` of `version`, for a model that is made from it."""
+    sections = re.findall(rf"^## (?:{PROVENANCE}|{SCORES}|{ALL_METRICS}).*?(?=^## |\Z)", card, re.M | re.S)
+    if sections and not sections[0].startswith(f"## {PROVENANCE}"):
+        provenance = (
+            f"The scores below were measured on v{version}. This version was made from it by enrolling or "
+            "removing speakers, and has not been scored again."
         )
+        sections.insert(0, f"## {PROVENANCE}\n\n{provenance}")
     return "".join(f"\n{section.strip()}\n" for section in sections)

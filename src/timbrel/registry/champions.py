@@ -1,4 +1,4 @@
-"""The champions' folders, without the seconds that opening MLflow takes when nothing has changed."""
+"""The champions' folders, remembered while the store is unchanged, since opening MLflow takes seconds."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from timbrel.support.services import shared_uri
 
 
 def champion_folders(project: Project, task: str | None = None) -> dict[str, Path]:
-    """By label, such as `timbrel-data-speaker v3`."""
+    """Each champion's folder on this machine, by a label such as `timbrel-data-speaker v3`."""
     memo, state = project.state / f"champions-{task or 'all'}.json", _store_state(project)
     if state and memo.exists() and (known := read_json(memo))["state"] == state:
         folders = {label: project.cache / "models" / name for label, name in known["folders"].items()}
@@ -25,7 +25,7 @@ def champion_folders(project: Project, task: str | None = None) -> dict[str, Pat
 
 
 def _store_state(project: Project) -> str | None:
-    """Changes with any write to the local store, from MLflow's UI too. A shared store is always asked."""
+    """A hash that changes with any write to the local store, even by MLflow's UI. None for a shared store."""
     database = project.home / "mlflow.db"
     if shared_uri() or not database.exists():
         return None

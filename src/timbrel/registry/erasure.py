@@ -1,4 +1,4 @@
-"""A person's traces in the registry and the runs."""
+"""Finding and deleting what the registry and the runs hold about one person."""
 
 import html
 import re
@@ -20,15 +20,14 @@ from timbrel.support.services import shared_uri
 from timbrel.tasks.bundle import Bundle
 from timbrel.tasks.catalogue import TASKS
 from timbrel.tasks.erasure import Person, Trace
-from timbrel.tracking.connection import explained
 
 REPORT = "index.html"
 
-Held = Sequence[tuple[Version, Bundle[Any]]]
+StoredModels = Sequence[tuple[Version, Bundle[Any]]]
 
 
-def stored_models(registry: Registry, tasks: Sequence[str]) -> Held:
-    """Every version that can be opened, on any corpus, newest first."""
+def stored_models(registry: Registry, tasks: Sequence[str]) -> StoredModels:
+    """Every version of these tasks that can be opened, on any corpus, newest first."""
     versions = [
         each for task in tasks for name in registry.own_names(task) for each in registry.versions(name)
     ]
@@ -37,11 +36,11 @@ def stored_models(registry: Registry, tasks: Sequence[str]) -> Held:
         try:
             found.append((version, registry.bundle(version)))
         except (RegistryError, BundleError) as error:
-            note(f"{version} is passed over. {error}")
+            note(f"{version} cannot be opened, so it is not searched for this person. {error}")
     return found
 
 
-def holders(registry: Registry, models: Held, person: Person) -> list[Version]:
+def holders(registry: Registry, models: StoredModels, person: Person) -> list[Version]:
     """The versions whose files hold the person's voiceprint, name or ratings, oldest first."""
     return [
         version
@@ -59,19 +58,19 @@ def registry_traces(registry: Registry, holding: list[Version], person: Person) 
 
 
 def compact(registry: Registry) -> None:
-    """SQLite leaves deleted rows in its file until it is rebuilt."""
+    """Rebuild the local database, since SQLite otherwise leaves deleted rows in its file."""
     if not shared_uri():
         with closing(sqlite3.connect(registry.project.home / "mlflow.db", timeout=60)) as database:
             database.execute("VACUUM")
 
 
 def _delete_versions(registry: Registry, versions: list[Version]) -> None:
-    """Those that serve, or that a rollback would return to, give way to copies without the person."""
+    """The champion, and any version that a rollback can reach, is first replaced by an amended copy."""
 
     def copy_of(version: Version) -> Version | None:
         if version.number not in (each.number for each in versions):
             return version
-        with suppress(TrainingError):  # its system cannot forget
+        with suppress(TrainingError):  # some speaker systems cannot remove a speaker
             bundle = amendments.received(registry, version.tags["task"]).applied_to(registry.bundle(version))
             return amendments.derived(registry, version, bundle, "with a speaker erased")
         return None
@@ -82,30 +81,28 @@ def _delete_versions(registry: Registry, versions: list[Version]) -> None:
 
 
 def _run_traces(registry: Registry, runs_of_holders: set[str], person: Person) -> Iterator[Trace]:
-    store, pages, doomed = registry.store, {}, set()
+    store, pages, pages_to_delete = registry.store, {}, set()
     for run in _final_runs(registry):
         labels = registry.labels(run)
-        if labels is not None and (theirs := person.rows(labels)).any():
-            if _results_name(registry, run, person):
-                delete = partial(explained()(store.files(run).delete_artifacts), RESULTS)
-                yield Trace(f"the predictions and tables of run {run[:8]}", delete)
-            keep_the_rest = partial(registry.keep_labels, run, labels[~theirs])
-            yield Trace(f"their {theirs.sum()} rows in {LABELS} of run {run[:8]}", keep_the_rest)
+        if labels is not None and (own_rows := person.rows(labels)).any():
+            if _results_mention(registry, run, person):
+                yield Trace(
+                    f"the predictions and tables of run {run[:8]}", partial(store.delete, run, RESULTS)
+                )
+            keep_the_rest = partial(registry.keep_labels, run, labels[~own_rows])
+            yield Trace(f"their {own_rows.sum()} rows in {LABELS} of run {run[:8]}", keep_the_rest)
         with tempfile.TemporaryDirectory() as scratch:
             if page := store.fetch(run, REPORT, Path(scratch)):
                 pages[run] = hash_file(page)
-                # A speaker model's report has names in a picture too, and every task's run has a copy.
+                # A report can show a name in a figure alone, and the runs of all tasks hold the same report.
                 if run in runs_of_holders or person.is_mentioned_in(_text_of(page)):
-                    doomed.add(pages[run])
+                    pages_to_delete.add(pages[run])
     for run, content in pages.items():
-        if content in doomed:
-            yield Trace(
-                f"the report of run {run[:8]}",
-                partial(explained()(store.files(run).delete_artifacts), REPORT),
-            )
+        if content in pages_to_delete:
+            yield Trace(f"the report of run {run[:8]}", partial(store.delete, run, REPORT))
 
 
-def _results_name(registry: Registry, run: str, person: Person) -> bool:
+def _results_mention(registry: Registry, run: str, person: Person) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         results = registry.store.fetch(run, RESULTS, Path(scratch))
         return any(
@@ -119,12 +116,11 @@ def _text_of(page: Path) -> str:
 
 
 def _final_runs(registry: Registry) -> Iterator[str]:
-    """Deleted ones too, since MLflow keeps their files."""
+    """The ids of the project's final runs, including deleted runs, whose files MLflow keeps."""
     from mlflow.entities import ViewType
 
     client = registry.client
-    for experiment in filter(
-        None, (client.get_experiment_by_name(registry.project.experiment(t)) for t in TASKS)
-    ):
-        runs = client.search_runs([experiment.experiment_id], "tags.kind = 'final'", ViewType.ALL, 50_000)
-        yield from (run.info.run_id for run in runs)
+    for task in TASKS:
+        if experiment := client.get_experiment_by_name(registry.project.experiment(task)):
+            runs = client.search_runs([experiment.experiment_id], "tags.kind = 'final'", ViewType.ALL, 50_000)
+            yield from (run.info.run_id for run in runs)

@@ -14,7 +14,7 @@ LEASE_SECONDS = 30
 
 @contextmanager
 def lease(client: Any, name: str) -> Iterator[None]:
-    """MLflow has no compare-and-set, but only one client can create a registered model of a given name."""
+    """MLflow has no compare-and-set, so the lock is a registered model, which only one client can create."""
     if not shared_uri():  # the project's file lock covers a local store
         yield
         return

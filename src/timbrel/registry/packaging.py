@@ -37,11 +37,12 @@ def save_pyfunc(
     from mlflow.types import ColSpec, Schema
 
     kinds = {column.name: column.kind for target in targets for column in target.columns}
+    # No column is required, since a recording without speech gets no prediction.
     outputs = [
-        ColSpec("double" if kind is float else "string", name, required=False)  # empty without speech
+        ColSpec("double" if kind is float else "string", name, required=False)
         for name, kind in (kinds | {"warning": str, "error": str}).items()
     ]
-    # MLflow asks for an input example, which would put a recording of someone into the model.
+    # MLflow warns that there is no input example, but one would put someone's recording into the model.
     with warnings.catch_warnings(action="ignore"):
         mlflow.pyfunc.save_model(
             str(folder),

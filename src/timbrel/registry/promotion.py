@@ -1,4 +1,4 @@
-"""Every way in which the alias `champion` moves: the gate, by hand, back, and for an amendment."""
+"""Every way in which the alias `champion` moves: by the gate, by hand, by a rollback or by an amendment."""
 
 import json
 from collections.abc import Callable
@@ -12,21 +12,24 @@ from timbrel.support.progress import note
 from timbrel.tasks.decisions import Decision, GateFigures, Outcome, Verdict
 from timbrel.tracking.connection import lock
 
-BEATEN = ", until the gate replaced it"
+REPLACED_BY_GATE = ", until the gate replaced it"
+"""Ends the `served.` tag of a former champion that lost at the gate. It is stored, so it must not change."""
 
 
 def challenge(
     registry: Registry, version: Version, judge: Callable[[Version | None], Verdict], terms: str
 ) -> Decision:
-    """Put `version` through the gate, unless it had its answer on these `terms`: test data and settings."""
+    """Put `version` through the gate, and promote it if it passes.
+
+    `terms` is a hash of the test data and the settings. A version that was refused is judged again only
+    when they have changed.
+    """
     with lock(registry.project, "champions"):
         version = registry.resolve(f"{version.name}@{version.number}")  # its tags may have changed since
         champion = registry.champion(version.name)
-        origin = version.tags["origin"]
-        if champion and champion.tags.get("origin") == origin:
-            return _decision(version, "champion", champion)
-        if champion and _may_not_return(registry, version, champion):
-            return _decision(version, "replaced", champion)
+        outcome = _outcome(registry, version, champion)
+        if outcome == "champion" or (outcome == "replaced" and not _may_return(registry, version, champion)):
+            return _decision(version, outcome, champion)
         if version.tags.get("gate.terms") == terms and version.tags.get("gate.passed") == "false":
             return _decision(version, "refused", champion)
 
@@ -39,12 +42,12 @@ def challenge(
         with lease(registry.client, version.name):
             latest = registry.champion(version.name)
             if (latest and latest.number) == (champion and champion.number):
-                return _apply(registry, version, champion, verdict, terms)
+                return _act_on(registry, version, champion, verdict, terms)
         # A publisher on another machine moved the alias meanwhile, so there is another champion to beat.
         return challenge(registry, version, judge, terms)
 
 
-def _apply(
+def _act_on(
     registry: Registry, version: Version, champion: Version | None, verdict: Verdict, terms: str
 ) -> Decision:
     figures = verdict.figures and replace(
@@ -55,27 +58,22 @@ def _apply(
         "gate.reason": verdict.reason,
         "gate.figures": figures.to_text() if figures else "{}",
     }
-    registry.tag(version, tags | {"gate.terms": terms})  # the terms go last: they mark the verdict as whole
+    # The terms are written last, so that a verdict which a crash left incomplete is reached again.
+    registry.tag(version, tags | {"gate.terms": terms})
     if not verdict.passed:
         return _decision(version, "refused", champion)
     if not registry.project.may_promote:
         return _decision(version, "withheld", champion)
-    _succeed(registry, champion, version)
+    _make_successor(registry, champion, version)
     if champion:
-        registry.tag_model(version.name, _served(champion), f"v{champion.number}{BEATEN}")
+        registry.tag_model(version.name, _served_tag(champion), f"v{champion.number}{REPLACED_BY_GATE}")
     return _decision(version, "promoted", version)
 
 
 def standing(registry: Registry, version: Version) -> Decision:
-    """Where a version that has met the gate stands now, whatever has moved the alias since."""
+    """The current status of a version that the gate has judged, even if the alias has moved since."""
     champion = registry.champion(version.name)
-    if champion and champion.tags.get("origin") == version.tags.get("origin"):
-        return _decision(version, "champion", champion)
-    if _served(version) in registry.model_tags(version.name):
-        return _decision(version, "replaced", champion)
-    return _decision(
-        version, "withheld" if version.tags.get("gate.passed") == "true" else "refused", champion
-    )
+    return _decision(version, _outcome(registry, version, champion), champion)
 
 
 def promote(registry: Registry, version: Version) -> Version:
@@ -86,7 +84,7 @@ def promote(registry: Registry, version: Version) -> Version:
             champion = registry.champion(version.name)
             if not champion or champion.number != version.number:
                 registry.tag(version, {"promoted_by": "hand"})
-                _succeed(registry, champion, version)
+                _make_successor(registry, champion, version)
         return version
 
 
@@ -106,7 +104,7 @@ def rollback(registry: Registry, name: str) -> Version:
 
 
 def amend(registry: Registry, task: str, edit: Callable[[], None], change: str) -> list[Version]:
-    """Let `edit` store a change in the task's amendments while no one else can, and bring it into force."""
+    """Call `edit`, which stores a new amendment, under the lock, and then apply it to the champions."""
     with lock(registry.project, "champions"):
         amendments.received(registry, task)
         edit()
@@ -114,9 +112,10 @@ def amend(registry: Registry, task: str, edit: Callable[[], None], change: str) 
 
 
 def bring_amendments_into_force(registry: Registry, task: str, change: str = "") -> list[Version]:
-    """In the task's champion on every corpus, with no gate. A rollback skips over the change.
+    """Apply the amendments to the task's champion on every corpus, without the gate.
 
-    Returns the champions that had to be withdrawn, since they can neither be served nor amended.
+    An amended version takes its source's place in the history, so a rollback does not undo the amendment.
+    Returns the champions that were withdrawn because they cannot be amended and must not be served unamended.
     """
     withdrawn = []
     with lock(registry.project, "champions"):
@@ -128,14 +127,14 @@ def bring_amendments_into_force(registry: Registry, task: str, change: str = "")
             if champion.tags.get(amendments.IN_FORCE) == current.label:
                 continue
             try:
-                version = amendments.brought_up_to_date(registry, champion, change, whole=False)
+                version = amendments.brought_up_to_date(registry, champion, change, require_all=False)
             except TrainingError as error:
                 if current.forbids(registry.bundle(champion)):
                     registry.client.delete_registered_model_alias(champion.name, CHAMPION)
                     withdrawn.append(champion)
-                note(f"{champion} cannot follow the enrolments. {error}")
+                note(f"The changes to the enrolled speakers cannot be applied to {champion}. {error}")
                 continue
-            except (BundleError, RegistryError) as error:  # it must not keep the others from following
+            except (BundleError, RegistryError) as error:  # the other champions must still be amended
                 note(f"{champion} is left as it is until it can be opened. {error}")
                 continue
             if version.number != champion.number:
@@ -144,7 +143,10 @@ def bring_amendments_into_force(registry: Registry, task: str, change: str = "")
 
 
 def substitute(registry: Registry, name: str, copy_of: Callable[[Version], Version | None]) -> None:
-    """Put what `copy_of` gives in place of the champion and of each version that a rollback can reach."""
+    """Replace the champion, and each version that a rollback can reach, by the result of `copy_of`.
+
+    Where that is None, an earlier version drops out of the history, and the champion keeps its alias.
+    """
     with lock(registry.project, "champions"):
         if champion := registry.champion(name):
             versions = {version.number: version for version in registry.versions(name)}
@@ -152,13 +154,13 @@ def substitute(registry: Registry, name: str, copy_of: Callable[[Version], Versi
             numbers = [version.number for version in earlier if version]
             with lease(registry.client, name):
                 _require_unchanged(registry, champion)
-                registry.crown(copy_of(champion) or champion, numbers)
+                registry.set_champion(copy_of(champion) or champion, numbers)
 
 
 def _replace(registry: Registry, champion: Version, version: Version, predecessors: list[int]) -> None:
     with lease(registry.client, champion.name):
         _require_unchanged(registry, champion)
-        _crown(registry, champion, version, predecessors)
+        _move_alias(registry, champion, version, predecessors)
 
 
 def _require_unchanged(registry: Registry, champion: Version) -> None:
@@ -166,25 +168,42 @@ def _require_unchanged(registry: Registry, champion: Version) -> None:
         raise RegistryError(f"Someone else replaced {champion} just now. Run the command again.")
 
 
-def _succeed(registry: Registry, champion: Version | None, version: Version) -> None:
-    _crown(registry, champion, version, [*_predecessors(champion), champion.number] if champion else [])
+def _make_successor(registry: Registry, champion: Version | None, version: Version) -> None:
+    _move_alias(registry, champion, version, [*_predecessors(champion), champion.number] if champion else [])
 
 
-def _crown(registry: Registry, champion: Version | None, version: Version, predecessors: list[int]) -> None:
+def _move_alias(
+    registry: Registry, champion: Version | None, version: Version, predecessors: list[int]
+) -> None:
     if champion:
-        # On the registered model, so that it outlives the version.
-        registry.tag_model(version.name, _served(champion), f"v{champion.number}")
-    registry.crown(version, predecessors)
+        # The tag is on the registered model, so that it remains if the version is deleted.
+        registry.tag_model(version.name, _served_tag(champion), f"v{champion.number}")
+    registry.set_champion(version, predecessors)
 
 
-def _may_not_return(registry: Registry, version: Version, champion: Version) -> bool:
-    """A rollback lasts. One that the gate replaced may return with its data, as when a slip is undone."""
-    served = registry.model_tags(version.name).get(_served(version))
-    has_other_data = version.tags.get("data_hash") != champion.tags.get("data_hash")
-    return served is not None and not (served.endswith(BEATEN) and has_other_data)
+def _outcome(registry: Registry, version: Version, champion: Version | None) -> Outcome:
+    """What the registry's tags say has become of `version`, or of any amended copy of it."""
+    if champion and champion.tags.get("origin") == version.tags["origin"]:
+        return "champion"
+    if _served_tag(version) in registry.model_tags(version.name):
+        return "replaced"
+    return "withheld" if version.tags.get("gate.passed") == "true" else "refused"
 
 
-def _served(version: Version) -> str:
+def _may_return(registry: Registry, former: Version, champion: Version | None) -> bool:
+    """Whether a former champion may go through the gate again.
+
+    One that a user replaced may not, or the next run would undo the rollback. One that lost at the gate
+    to a model of other data may, because the user has gone back to its data, as by undoing a bad edit.
+    """
+    if champion is None:
+        return True
+    lost_at_gate = registry.model_tags(former.name)[_served_tag(former)].endswith(REPLACED_BY_GATE)
+    return lost_at_gate and former.tags.get("data_hash") != champion.tags.get("data_hash")
+
+
+def _served_tag(version: Version) -> str:
+    """The registered model's tag which says that this trained model was once the champion."""
     return f"served.{version.tags.get('origin', '')[:12]}"
 
 
@@ -195,7 +214,7 @@ def _predecessors(version: Version) -> list[int]:
 def _decision(version: Version, outcome: Outcome, champion: Version | None, reason: str = "") -> Decision:
     reason = reason or version.tags.get("gate.reason", "")
     if outcome == "replaced":
-        reason = "It was champion before, so only you can restore it."
+        reason = "A former champion is not promoted again automatically."
     elif outcome == "champion" and version.tags.get("gate.passed") != "true":
         reason = "It was promoted by hand." + f" The gate had said: {reason}" * bool(reason)
     figures = GateFigures.from_text(version.tags.get("gate.figures", "{}"))

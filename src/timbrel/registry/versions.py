@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from timbrel.project.layout import Project
+from timbrel.registry import logged_models
 from timbrel.support.errors import RegistryError
 from timbrel.support.files import atomic
 from timbrel.tasks.catalogue import TASKS, get_task, task_of
+from timbrel.tasks.decisions import MAX_STORED_LENGTH
 from timbrel.tasks.results import TargetScores
 from timbrel.tracking.connection import explained, unless_it_exists, unless_it_is_gone
 from timbrel.tracking.store import MAX_TEXT, Store
@@ -24,12 +26,12 @@ if TYPE_CHECKING:
 
 CHAMPION = "champion"
 FORMAT_VERSION = 1
-MAX_TAG = 5000
 OWNER = "timbrel.project"
+"""The tag of a registered model that names its project. Release 0.1.0 did not set it."""
 LABELS = "labels.parquet"
 """The artifact of a final run that holds its corpus's labels."""
 RESULTS = "results"
-"""Its folder of predictions and tables."""
+"""The artifact of a final run that holds its predictions and tables."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Registry:
         return [model.name for model in models if model.name.startswith(prefix)]
 
     def own_names(self, task: str) -> list[str]:
-        """Of one task's models. Unlike `names`, it tells this project from one whose name starts alike."""
+        """One task's registered models. Unlike `names`, it leaves out a project whose name starts alike."""
         endings = tuple(f"-{target}" for target in get_task(task).targets)
         return [name for name in self.names() if name.endswith(endings) and self._is_own(name, task)]
 
@@ -85,7 +87,10 @@ class Registry:
         return self._aliased(name, CHAMPION)
 
     def champions(self, task: str | None = None) -> dict[str, Version]:
-        """By target, for the configured corpora. Demo champions are left out once any task is real."""
+        """The champion of each target on the configured corpora.
+
+        Champions of the demo corpus are left out as soon as any task uses real speech.
+        """
         project = self.project
         real = [name for name in project.tasks if not project.is_demo(name)]
         if task and project.is_demo(task) and real:
@@ -100,12 +105,16 @@ class Registry:
         found = {target: version for target, name in names.items() if (version := self.champion(name))}
         if not found:
             refused = any(map(self.versions, names.values()))
-            remedy = "The gate refused them; see `timbrel models promote`" if refused else "Run `dvc repro`"
+            remedy = (
+                "The gate promoted no version, but `timbrel models promote` can"
+                if refused
+                else "Run `dvc repro`"
+            )
             raise RegistryError(f"There is no champion of {', '.join(names.values())} yet. {remedy}.")
         return found
 
     def resolve(self, reference: str) -> Version:
-        """`NAME`, `NAME@ALIAS` or `NAME@NUMBER`; a bare name means its champion."""
+        """The version that `NAME@ALIAS` or `NAME@NUMBER` refers to. A bare `NAME` means its champion."""
         name, _, label = reference.removeprefix("models:/").partition("@")
         name, label = self.full_name(name), label or CHAMPION
         if not self._model(name):
@@ -120,7 +129,7 @@ class Registry:
         return version
 
     def resolve_all(self, references: Iterable[str]) -> list[Version]:
-        """As `resolve`, where a task's name also stands for each of its champions."""
+        """Like `resolve` for several references, where a task's name stands for all of its champions."""
         versions: dict[str, Version] = {}
         for reference in references:
             is_task = reference in TASKS and not task_of(reference)
@@ -145,12 +154,13 @@ class Registry:
                             "mlflow.db too and run `dvc repro` to register the latest models again."
                         )
             except OSError:
-                if not folder.is_dir():  # else another process fetched it first
+                if not folder.is_dir():  # otherwise another process fetched it first
                     raise
+            logged_models.share_weights(folder, folder.parent.glob("[0-9a-f]*"))
         return folder
 
     def bundle(self, version: Version) -> "Bundle[Any]":
-        """With the labels that it learnt from, if its run has them."""
+        """The version's bundle, with the labels of its training corpus if its run has them."""
         from timbrel.tasks.bundle import Bundle
 
         bundle, labels = Bundle.load(self.folder(version)), self.labels(version.run_id)
@@ -164,7 +174,7 @@ class Registry:
             return pd.read_parquet(path) if path else None
 
     def keep_labels(self, run_id: str, labels: "pd.DataFrame") -> None:
-        """With the run, and so apart from the model's own files, which are served and handed on."""
+        """Store labels with the run. They stay out of the model's files, which are served and exported."""
         with tempfile.TemporaryDirectory() as scratch:
             labels.to_parquet(Path(scratch, LABELS), index=False)
             self.store.put(run_id, Path(scratch, LABELS))
@@ -183,10 +193,9 @@ class Registry:
     ) -> Version:
         """The version that holds `bundle`, created only if there is none.
 
-        One that is `made_from` another, as by an enrolment, shows that one's scores.
+        A version that is `made_from` another, as by an enrolment, shows the scores of its source.
         """
         from timbrel.registry.card import CARD, inherited_scores, model_card
-        from timbrel.registry.packaging import save_model
 
         if existing := self.find(name, bundle.hash):
             return existing
@@ -194,17 +203,9 @@ class Registry:
         if made_from:
             card += inherited_scores((self.folder(made_from) / CARD).read_text("utf-8"), made_from.number)
             with unless_it_is_gone():
-                logged = self.client.get_logged_model(self._model_id(made_from))
+                logged = self.client.get_logged_model(self.model_id(made_from))
                 metrics = {metric.key: metric.value for metric in logged.metrics or ()}
-        experiment = self.store.experiment_id(self.project.experiment(about.task))
-        params = {key: str(value)[:MAX_TEXT] for key, value in about.settings.items()}
-        logged = self.client.create_logged_model(experiment, about.target, run_id, params=params)
-        with tempfile.TemporaryDirectory() as scratch:
-            save_model(bundle, card, Path(scratch) / "model")
-            self.client.log_model_artifacts(logged.model_id, str(Path(scratch) / "model"))
-        self.client.finalize_logged_model(logged.model_id, "READY")
-        with unless_it_is_gone():
-            self.store.link(run_id, logged.model_id, metrics)
+        logged = logged_models.create(self.store, bundle, card, run_id, metrics)
         if not self._model(name):
             with unless_it_exists():
                 self.client.create_registered_model(
@@ -220,15 +221,15 @@ class Registry:
             description=card[:MAX_TEXT],
             model_id=logged.model_id,
         )
-        # MLflow's page of a logged model finds its registered versions by this tag.
-        listed = json.dumps([{"name": name, "version": created.version}])
-        self.client.set_logged_model_tags(logged.model_id, {"mlflow.modelVersions": listed})
+        logged_models.name_version(self.store, logged.model_id, name, int(created.version))
         return _version(created)
 
     def tag(self, version: Version, tags: Mapping[str, str]) -> None:
         for key, value in tags.items():
-            self.client.set_model_version_tag(version.name, str(version.number), key, value[:MAX_TAG])
-            version.tags[key] = value[:MAX_TAG]
+            self.client.set_model_version_tag(
+                version.name, str(version.number), key, value[:MAX_STORED_LENGTH]
+            )
+            version.tags[key] = value[:MAX_STORED_LENGTH]
 
     def model_tags(self, name: str) -> dict[str, str]:
         return dict(model.tags) if (model := self._model(name)) else {}
@@ -236,14 +237,14 @@ class Registry:
     def tag_model(self, name: str, key: str, value: str) -> None:
         self.client.set_registered_model_tag(name, key, value)
 
-    def crown(self, version: Version, predecessors: list[int]) -> None:
-        """Move the alias. `predecessors` are where rollbacks from here lead, the nearest last."""
+    def set_champion(self, version: Version, predecessors: list[int]) -> None:
+        """Move the alias. `predecessors` are the versions that rollbacks return to, the most recent last."""
         self.tag(version, {"predecessors": json.dumps(predecessors[-100:])})
         self.client.set_registered_model_alias(version.name, CHAMPION, str(version.number))
 
     def delete(self, version: Version) -> None:
-        """With its files and tags, which MLflow itself would keep."""
-        client, number, model_id = self.client, str(version.number), self._model_id(version)
+        """Delete a version together with its files and tags, which MLflow itself would keep."""
+        client, number, model_id = self.client, str(version.number), self.model_id(version)
         with explained():
             self.store.repository(
                 client.get_model_version_download_uri(version.name, number)
@@ -255,16 +256,15 @@ class Registry:
         with unless_it_is_gone():
             client.delete_logged_model(model_id)
 
-    def _model_id(self, version: Version) -> str:
-        """Of its logged model, which a SQL store does not keep with the version."""
-        return (
-            self.client.get_model_version(version.name, str(version.number)).source.rstrip("/").split("/")[-2]
-        )
+    def model_id(self, version: Version) -> str:
+        """The id of the version's logged model. A SQL store keeps it only in the path of the files."""
+        source = self.client.get_model_version(version.name, str(version.number)).source
+        return source.rstrip("/").split("/")[-2]
 
     def _is_own(self, name: str, task: str) -> bool:
         if owner := self.model_tags(name).get(OWNER):
             return owner == self.project.params.project
-        # The first release did not tag its models, but their runs are in the project's experiment.
+        # Release 0.1.0 did not tag its models, but their runs are in the project's experiment.
         for version in self.versions(name):
             with unless_it_is_gone():
                 experiment = self.client.get_run(version.run_id).info.experiment_id
@@ -272,14 +272,9 @@ class Registry:
         return any(name == self.full_name(target) for target in get_task(task).targets)
 
     def _model(self, name: str) -> Any:
-        from mlflow.exceptions import MlflowException
-
-        try:
+        with unless_it_is_gone():
             return self.client.get_registered_model(name) if re.fullmatch(r"[\w.-]+", name) else None
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
-            return None
+        return None
 
     def _aliased(self, name: str, alias: str) -> Version | None:
         model = self._model(name)

@@ -15,7 +15,7 @@ PANELS = {"attribute": "Attribute", "depth": "Hidden layers", "clips": "Training
 
 @styled
 def draw_comparison(table: pd.DataFrame, arms: list[str], title: str, stem: Path) -> None:
-    """Two arms' mean CCC by attribute, depth and size, with a star over each significant difference."""
+    """Two variants' mean CCC by attribute, depth and training size. Stars mark significant differences."""
     figure, panels = _panels(title, len(PANELS))
     for axes, (by, label) in zip(panels, PANELS.items(), strict=True):
         rows = table[table["by"] == by]

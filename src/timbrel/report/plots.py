@@ -1,4 +1,4 @@
-"""The report's figures, as PNG addresses that a page embeds."""
+"""The report's figures, as PNG images in data URLs that the page embeds."""
 
 import base64
 import io
@@ -68,7 +68,9 @@ def bars(title: str, values: pd.Series) -> str:
 @styled
 def learning_curves(title: str, curves: pd.DataFrame) -> str:
     """`curves` has a column for each line, and steps for its index."""
-    axes = _axes(title, "step", "")
+    axes = _axes(title, "step", "loss")
+    # The attributes of a joint network share one curve, which is also their mean, in the last column.
+    curves = curves.loc[:, ~curves.round(6).T.duplicated(keep="last")]
     for name, values in curves.items():
         axes.plot(values.dropna(), label=name, linewidth=1.2, marker="." if values.count() < 10 else None)
     axes.legend()
@@ -113,8 +115,8 @@ def save_matrix(title: str, matrix: pd.DataFrame, stem: Path) -> None:
 
 
 def save_figure(figure: Figure, stem: Path) -> None:
-    """As PNG and PDF, for a study."""
-    with warnings.catch_warnings(action="ignore"):  # a name in a script that the font lacks
+    """Save a study's figure as PNG and PDF."""
+    with warnings.catch_warnings(action="ignore"):  # the font may lack the characters of a user's label
         for suffix, metadata in ((".png", {}), (".pdf", {"CreationDate": None})):
             figure.savefig(stem.with_suffix(suffix), dpi=150, metadata=metadata)
 
@@ -127,6 +129,6 @@ def _axes(title: str, x: str, y: str) -> Axes:
 
 def _embedded(axes: Axes) -> str:
     image = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # a name in a script that the font lacks
+    with warnings.catch_warnings(action="ignore"):  # the font may lack the characters of a user's label
         axes.figure.figure.savefig(image, format="png", dpi=150)
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()

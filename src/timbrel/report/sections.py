@@ -15,7 +15,7 @@ from timbrel.project.datasets import extractor_for
 from timbrel.project.layout import Outputs, Project
 from timbrel.project.results import read_choices, read_evaluation, read_predictions, trials_table
 from timbrel.report.readable import heading, readable, title
-from timbrel.report.summary import Decisions, model_remarks, outcome_of, promote_command
+from timbrel.report.summary import Decisions, beaten_by_a_baseline, outcome_of, promote_command
 from timbrel.support.files import read_json
 from timbrel.support.records import COMMIT, DIRTY, load_records
 from timbrel.tasks.catalogue import get_task
@@ -25,22 +25,20 @@ from timbrel.tasks.mistakes import worst_clips
 from timbrel.tasks.results import AS_RECORDED, TargetScores
 
 CAVEATS = ("text-dependent", "speaker-dependent", "same sitting", "rater agreement")
+"""The kinds of finding that qualify a score, and so are repeated at the top of the page."""
 WORST_CLIPS = 8
 
 
 def section(project: Project, name: str, decisions: Decisions) -> dict[str, Any]:
     task, outputs = get_task(name), project.outputs(name)
-    evaluation, test, predictions = (
-        read_evaluation(outputs),
-        pd.read_parquet(outputs.test),
-        read_predictions(outputs),
-    )
+    evaluation, predictions = read_evaluation(outputs), read_predictions(outputs)
+    test, varied = pd.read_parquet(outputs.test), list(project.task(name).space())
     exhibits, (final,) = task.exhibits(evaluation, test, predictions), load_records(outputs.train_run)
     decided = {target: decisions[target] for target in task.targets if target in decisions}
     findings = pd.DataFrame(read_json(outputs.findings), columns=["severity", "kind", "message"])
     warnings = [*evaluation.caveats, *findings.loc[findings["kind"].isin(CAVEATS), "message"]]
     if dropped := (findings["severity"] == "dropped").sum():
-        warnings.append(f"{dropped} of the corpus's clips were left out. Its findings below say why.")
+        warnings.append(f"{dropped} of the corpus's clips were left out. The findings below say why.")
     chosen = [
         {"model": target, "trial": best.trial, "dev score": best.score} | best.values
         for target, best in read_choices(outputs).items()
@@ -63,9 +61,11 @@ def section(project: Project, name: str, decisions: Decisions) -> dict[str, Any]
             for target in evaluation.targets
         },
         "gate": readable(_gate_table(decided, task.metric)),
-        "chosen": readable(pd.DataFrame(chosen).rename(columns={"stop_epoch": "stopped early at epoch"})),
-        "trials": trials_table(load_records(outputs.search_runs)[1:], list(project.task(name).space())),
+        "chosen": readable(pd.DataFrame(chosen), varied),
+        "varied": varied,
+        "trials": trials_table(load_records(outputs.search_runs)[1:], varied),
         "splits": readable(_splits(pd.concat([pd.read_parquet(outputs.development), test]))),
+        "dropped": dropped,
         "findings": readable(findings.replace({"severity": HEADINGS}).rename(columns={"severity": "effect"})),
         "checks": Counter(
             result["suite"].partition(".")[0]
@@ -86,18 +86,20 @@ def _model(
         worst = min(by_condition, key=by_condition.__getitem__)
         facts["Under conditions"] = f"{scores.under_conditions[task.metric.name]:.3f}"
         facts["Worst condition"] = f"{by_condition[worst]:.3f} ({worst})"
+        for rate in task.targets[target].rates:  # the verdict gives them as recorded
+            facts[f"{heading(rate.name)} under conditions"] = f"{scores.under_conditions[rate.name]:.1%}"
     if scores and scores.baselines:
         system = max(scores.baselines, key=scores.baselines.__getitem__)
         facts["Best baseline"] = f"{scores.baselines[system]:.3f} ({system})"
     facts["Front end"] = ", ".join(read_json(outputs.models / target / "bundle.json")["about"]["front_ends"])
-    remarks = model_remarks(task, target, scores, decision) if scores else []
+    beaten = beaten_by_a_baseline(scores, decision, task.metric.name) if scores else ""
     return {
         "name": f"{decision.name} v{decision.version}",
         "facts": facts,
         "serves": decision.outcome in ("promoted", "champion"),
         "outcome": heading(outcome_of(decision)),
         "reason": decision.reason,
-        "remarks": [remark[0].upper() + remark[1:] for remark in remarks],
+        "remark": beaten[:1].upper() + beaten[1:],
         "by_hand": promote_command(decision) if decision.outcome in ("refused", "replaced") else "",
     }
 
@@ -118,10 +120,9 @@ def _worst(
 
 
 def _address(path: Path, clip: dict[Any, Any], folder: Path) -> str:
-    """Relative to the page, so that it holds in a copy of the project. A segment plays from start to end."""
-    times = ",".join("" if pd.isna(clip[edge]) else f"{clip[edge]:.3f}" for edge in ("start", "end")).rstrip(
-        ","
-    )
+    """The clip's URL, with the times of a segment. It is relative, so it works in a copy of the project."""
+    edges = ("" if pd.isna(clip[edge]) else f"{clip[edge]:.3f}" for edge in ("start", "end"))
+    times = ",".join(edges).rstrip(",")
     return quote(os.fsencode(Path(os.path.relpath(path, folder)).as_posix())) + f"#t={times}" * bool(times)
 
 
@@ -141,19 +142,18 @@ def _gate_table(decisions: Decisions, metric: Metric) -> pd.DataFrame:
             compared = [("overall", figures.metric, figures.overall)]
             compared += [(part, figures.metric, each) for part, each in figures.parts.items()]
             compared += [(emotion, metric.slice_name, each) for emotion, each in figures.emotions.items()]
+            other = f"v{figures.against_version}" if figures.against_version else figures.against
             rows += [
                 {
                     "model": target,
-                    "compared with": f"v{figures.against_version}"
-                    if figures.against_version
-                    else figures.against,
-                    "on": part,
+                    "compared with": other,
+                    "test clips": part,
                     "metric": measure,
-                    "clips": difference.clips,
-                    "its score": difference.challenger,
-                    "the other's score": difference.champion,
-                    "gain at least": difference.low,
-                    "gain at most": difference.high,
+                    "count": difference.clips,
+                    "score": difference.challenger,
+                    "score to beat": difference.champion,
+                    "gain, lower bound": difference.low,
+                    "gain, upper bound": difference.high,
                 }
                 for part, measure, difference in compared
             ]

@@ -27,7 +27,7 @@ def markdown(frame: pd.DataFrame) -> str:
 
 
 def plain_text(frame: pd.DataFrame) -> str:
-    """For a terminal."""
+    """A table for a terminal, with any control characters in it made harmless."""
     return _cells(frame, printable).to_markdown(index=False, tablefmt="simple", disable_numparse=True)
 
 

@@ -11,7 +11,7 @@ ARTIFACT_ROOT = "timbrel:/mlruns"
 
 
 def repository(artifact_uri: str, tracking_uri: str | None = None, registry_uri: str | None = None) -> Any:
-    # MLflow loads this module while it is itself being imported.
+    # These imports wait until now, because MLflow loads its plugins in the middle of its own import.
     import mlflow
     from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
     from mlflow.utils.uri import validate_path_is_safe

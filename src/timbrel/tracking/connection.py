@@ -26,7 +26,7 @@ def tracking_uri(project: Project) -> str:
         return uri
     database = project.home / "mlflow.db"
     if not database.exists():
-        # MLflow's own first use is safe neither against a second process nor against a kill.
+        # MLflow corrupts a database that two processes create at once, or whose creator is killed.
         with lock(project, "create"):
             if not database.exists():
                 with atomic(database) as scratch:
@@ -35,7 +35,7 @@ def tracking_uri(project: Project) -> str:
 
 
 def upgrade_store(project: Project) -> Iterator[str]:
-    """Bring the project's own database up to the installed MLflow. A shared one is its administrator's."""
+    """Migrate the project's own database to the installed MLflow. A shared one is never migrated."""
     database = project.home / "mlflow.db"
     if not database.exists():
         return
@@ -51,23 +51,23 @@ def upgrade_store(project: Project) -> Iterator[str]:
                 cause = done.stderr.strip().rpartition("\n")[2]
                 raise RegistryError(f"MLflow cannot migrate mlflow.db, so it is unchanged: {cause}") from None
             shutil.copyfile(database, backup)
-            # In one transaction and in place, since a server may have the database open.
+            # The result is copied back in one transaction, since a server may have the database open.
             with closing(sqlite3.connect(scratch)) as migrated, closing(sqlite3.connect(database)) as store:
                 migrated.backup(store)
-        yield f"Migrated mlflow.db to this version of MLflow. The earlier one is {backup.name}."
+        yield f"Migrated mlflow.db to this version of MLflow. The earlier file is kept as {backup.name}."
 
 
 def connect(project: Project) -> Any:
-    return _Shared(uri) if (uri := shared_uri()) else _client(tracking_uri(project))
+    return _SharedClient(uri) if (uri := shared_uri()) else _client(tracking_uri(project))
 
 
 def lock(project: Project, name: str) -> FileLock:
-    """Held across this project's processes, and released by the system if its holder dies."""
+    """A lock among this project's processes, which the system releases if its holder dies."""
     project.state.mkdir(parents=True, exist_ok=True)
     return FileLock(project.state / f"{name}.lock", is_singleton=True)
 
 
-class _Shared:
+class _SharedClient:
     """A client of a shared store, whose failures name the service and never its credentials."""
 
     def __init__(self, uri: str) -> None:
@@ -80,12 +80,12 @@ class _Shared:
 
 
 def unless_it_exists() -> AbstractContextManager[None]:
-    """Around creating something that another machine may be creating too."""
+    """Ignore the error from creating something that another machine has just created."""
     return _ignoring("RESOURCE_ALREADY_EXISTS")
 
 
 def unless_it_is_gone() -> AbstractContextManager[None]:
-    """Around reading something that a user or another machine may have deleted."""
+    """Skip the rest of the block if it needs something that a user or another machine has deleted."""
     return _ignoring("RESOURCE_DOES_NOT_EXIST")
 
 
@@ -102,7 +102,7 @@ def _ignoring(error_code: str) -> Iterator[None]:
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """Around any use of the store or its artifacts."""
+    """Turn a failure of a shared store, or of its artifacts, into a message with the cause and remedy."""
     try:
         yield
     except Exception as error:  # MLflow lets the errors of requests, SQLAlchemy and boto3 through
@@ -123,6 +123,7 @@ def _client(uri: str) -> Any:
         if "out-of-date database schema" not in str(error):
             raise
         raise RegistryError(
-            "The MLflow database is from another version of MLflow. Run `timbrel upgrade` for a "
-            "project's own. Back up a shared one, and run `mlflow db upgrade` with its address."
+            "The MLflow database is from another version of MLflow. If it is the project's own "
+            "mlflow.db, run `timbrel upgrade`. If it is a shared database, back it up and run "
+            "`mlflow db upgrade` with its address."
         ) from None

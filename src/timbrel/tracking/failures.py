@@ -1,6 +1,6 @@
-"""What a shared MLflow server's failures mean, and what mends them.
+"""What a shared MLflow server's failures mean, and how to fix them.
 
-None repeats the failure's own text, which may hold an address with its password.
+No diagnosis quotes the original error, whose text may hold an address with its password.
 """
 
 import re
@@ -13,7 +13,9 @@ class Diagnosis(NamedTuple):
     remedy: str = ""
 
 
-PROXY_ARTIFACTS = "start the server with --artifacts-destination, so that it hands out new experiments' files"
+PROXY_ARTIFACTS = (
+    "start the server with --artifacts-destination, so that it proxies the artifacts of new experiments"
+)
 LOGIN = Diagnosis(
     "refuses the login",
     "Check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN.",
@@ -37,10 +39,10 @@ S3_REFUSES = Diagnosis(
 )
 TOO_LARGE = Diagnosis(
     "refuses an upload as too large",
-    "Raise the limit of the proxy before it, such as nginx's client_max_body_size.",
+    "Raise the limit of the proxy in front of it, such as nginx's client_max_body_size.",
 )
 ARTIFACTS = Diagnosis(
-    "cannot store or hand out artifacts",
+    "cannot store or serve artifacts",
     "Check that it serves artifacts, that its --artifacts-destination is writable and has room, and that no "
     "proxy limits their size.",
 )
@@ -59,11 +61,11 @@ BY_STATUS: dict[int, Diagnosis] = {
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE: TOO_LARGE,
 }
 STATUS_IN_TEXT = re.compile(r"error code (\d{3}) !=|(\d{3}) (?:Client|Server) Error|too many (\d{3}) error")
-"""As MLflow, requests and urllib3 word it. MLflow often keeps only the text of the error beneath."""
+"""An HTTP status in the wording of MLflow, requests or urllib3. MLflow often keeps only an error's text."""
 
 
 def diagnosis(error: Exception) -> Diagnosis | None:
-    """None for an error that is no failure of the server, such as a name that it does not hold."""
+    """None if the server has not failed, as when it reports that a model does not exist."""
     from mlflow.exceptions import MlflowException
     from requests import RequestException
     from sqlalchemy.exc import OperationalError

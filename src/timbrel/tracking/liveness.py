@@ -1,4 +1,4 @@
-"""Telling a live process's running runs from those that a dead one left behind."""
+"""Whether a run that MLflow shows as running still has a live process."""
 
 import os
 import socket
@@ -9,7 +9,7 @@ import psutil
 
 OWNER, HEARTBEAT = "timbrel.owner", "timbrel.heartbeat"
 SECONDS_BETWEEN_HEARTBEATS = 60
-SILENCE_THAT_MEANS_DEATH = 600
+HEARTBEAT_TIMEOUT_SECONDS = 600
 
 
 def owner_tags() -> dict[str, str]:
@@ -21,12 +21,12 @@ def heartbeat() -> dict[str, str]:
 
 
 def is_abandoned(tags: Mapping[str, str]) -> bool:
-    """A process on this machine is looked up; one on another is judged by its heartbeat."""
+    """A process on this machine is looked up. One on another machine is judged by its last heartbeat."""
     if OWNER not in tags:
         return False
     host, pid, created = tags[OWNER].rsplit(" ", 2)
     if host != socket.gethostname():
-        return time.time() - float(tags[HEARTBEAT]) > SILENCE_THAT_MEANS_DEATH
+        return time.time() - float(tags[HEARTBEAT]) > HEARTBEAT_TIMEOUT_SECONDS
     try:
         process = psutil.Process(int(pid))
         return process.status() == psutil.STATUS_ZOMBIE or abs(process.create_time() - float(created)) > 2

@@ -1,4 +1,4 @@
-"""Run records into MLflow, live or replayed."""
+"""Logging run records and their artifacts to MLflow, while the work runs or afterwards."""
 
 import getpass
 import math
@@ -16,7 +16,7 @@ from timbrel.support.errors import ServiceError
 from timbrel.support.files import hash_bytes
 from timbrel.support.progress import note
 from timbrel.support.records import FORMAT_VERSION, RunRecord
-from timbrel.support.services import shared_uri
+from timbrel.support.services import shared_uri, ui_address
 from timbrel.tracking.artifacts import ARTIFACT_ROOT
 from timbrel.tracking.connection import connect, explained, lock, unless_it_exists, unless_it_is_gone
 from timbrel.tracking.liveness import (
@@ -28,6 +28,7 @@ from timbrel.tracking.liveness import (
 )
 
 KEY = "timbrel.key"
+"""The tag that holds a record's key, by which its run is found again."""
 MAX_TEXT = 4000
 MAX_KEY = 250
 
@@ -53,7 +54,7 @@ class Store:
 
     @contextmanager
     def following(self, parent: RunRecord) -> Iterator[Callable[[RunRecord], None]]:
-        """Show `parent` as running while the block sends its children, and then as the block ended.
+        """Show `parent` as running while the block sends its children, then as finished, failed or killed.
 
         If the server is down the work goes on, since its records can be sent later.
         """
@@ -86,32 +87,42 @@ class Store:
             send(parent)
 
     def run_id(self, key: str) -> str:
-        """The id of a record that this object has sent."""
+        """The id of the run for a record that this object has sent."""
         return self._runs[key].run_id
 
-    def link(self, run_id: str, model_id: str, metrics: Mapping[str, float]) -> None:
+    def run_address(self, run_id: str, experiment: str) -> str:
+        """The run's page in MLflow's UI, which without the query would show its menus for generative AI."""
+        page = f"experiments/{self.experiment_id(experiment)}/runs/{run_id}"
+        return f"{ui_address()}/#/{page}?workflowType=machine_learning"
+
+    def log_output(self, run_id: str, model_id: str, metrics: Mapping[str, float]) -> None:
         """Show a logged model as a run's output, with its own metrics."""
         from mlflow.entities import LoggedModelOutput, Metric
 
-        now = _ms(time.time())
-        self.client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
-        finite = {_plain(name): value for name, value in metrics.items() if math.isfinite(value)}
-        self.client.log_batch(
-            run_id, [Metric(name, value, now, 0, model_id) for name, value in finite.items()]
-        )
+        with unless_it_is_gone():
+            run, now = self.client.get_run(run_id), _ms(time.time())
+            if run.info.lifecycle_stage == "deleted":  # MLflow refuses to log to such a run
+                return
+            if model_id not in (output.model_id for output in run.outputs.model_outputs):
+                self.client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
+            finite = {_valid_key(name): value for name, value in metrics.items() if math.isfinite(value)}
+            self.client.log_batch(
+                run_id, [Metric(name, value, now, 0, model_id) for name, value in finite.items()]
+            )
 
     def attach(self, key: str, path: Path) -> None:
         """Add a file, or a folder's contents, to a sent record's artifacts."""
         self.put(self.run_id(key), path)
 
     def put(self, run_id: str, path: Path) -> None:
-        # MLflow's client remembers a run's folder by its id alone, which a copied project shares.
+        """Add a file, or a folder's contents, to a run's artifacts."""
         with explained():
             files = self.files(run_id)
             (files.log_artifacts if path.is_dir() else files.log_artifact)(str(path))
 
     def files(self, run_id: str) -> Any:
-        """A run's artifacts, as MLflow's repository of them."""
+        """The repository of a run's artifacts."""
+        # MLflow's client caches this by the run's id, and so would confuse a project with its copy.
         return self.repository(self.client.get_run(run_id).info.artifact_uri)
 
     def repository(self, address: str) -> Any:
@@ -125,6 +136,11 @@ class Store:
             return None
         with explained():
             return Path(self.files(run_id).download_artifacts(name, str(folder)))
+
+    def delete(self, run_id: str, name: str) -> None:
+        """Delete one of a run's artifacts."""
+        with explained():
+            self.files(run_id).delete_artifacts(name)
 
     def has(self, run_id: str, name: str) -> bool:
         with explained(), unless_it_is_gone():
@@ -154,20 +170,18 @@ class Store:
     def _find(self, record: RunRecord) -> Any:
         if record.key not in self._runs:
             experiment = self.experiment_id(record.experiment)
-            if found := self.client.search_runs([experiment], f"tags.`{KEY}` = '{_plain(record.key)}'"):
+            if found := self.client.search_runs([experiment], f"tags.`{KEY}` = '{_valid_key(record.key)}'"):
                 self._runs[record.key] = found[0].info
         return self._runs.get(record.key)
 
     def _create(self, record: RunRecord) -> Any:
         tags = {
-            KEY: _plain(record.key),
+            KEY: _valid_key(record.key),
             "timbrel.format": str(FORMAT_VERSION),
             "mlflow.user": getpass.getuser(),
+            "mlflow.source.name": "timbrel",
         }
-        tags |= {"mlflow.source.name": "timbrel"} | {
-            name: text[:MAX_TEXT] for name, text in record.tags.items()
-        }
-        tags |= owner_tags()
+        tags |= _tags_of(record)
         if record.parent:
             tags["mlflow.parentRunId"] = self.run_id(record.parent)
         name = f"{record.name} (synthetic)" if record.tags.get("synthetic") == "true" else record.name
@@ -183,21 +197,23 @@ class Store:
             for name, curve in record.curves.items()
             for step, value in curve
         ]
-        # The UI's tables show a metric's latest step, which must be the result and not the curve's end.
+        # The UI's tables show a metric's latest step, so the result is logged one step after its curve.
         after = {name: max(step for step, _ in curve) + 1 for name, curve in record.curves.items()}
         points += [(name, value, record.ended, after.get(name, 0)) for name, value in record.metrics.items()]
         # MLflow refuses to change a parameter, and would then refuse this record at every later publish.
         logged = self.client.get_run(run_id).data.params
-        params = {key: value for name, value in record.params.items() if (key := _plain(name)) not in logged}
+        params = {
+            key: value for name, value in record.params.items() if (key := _valid_key(name)) not in logged
+        }
         self.client.log_batch(
             run_id,
             [
-                Metric(_plain(name), value, _ms(at), step)
+                Metric(_valid_key(name), value, _ms(at), step)
                 for name, value, at, step in points
                 if math.isfinite(value)
             ],
             [Param(key, str(value)[:MAX_TEXT]) for key, value in params.items()],
-            [RunTag(name, text[:MAX_TEXT]) for name, text in (record.tags | owner_tags()).items()],
+            [RunTag(name, text) for name, text in _tags_of(record).items()],
         )
         if record.status == "RUNNING":
             self.client.update_run(run_id, record.status)
@@ -205,8 +221,12 @@ class Store:
             self.client.set_terminated(run_id, record.status, _ms(record.ended))
 
 
-def _plain(name: str) -> str:
-    """Users' labels end up in metric keys, where MLflow refuses punctuation and great length."""
+def _tags_of(record: RunRecord) -> dict[str, str]:
+    return {name: text[:MAX_TEXT] for name, text in (record.tags | owner_tags()).items()}
+
+
+def _valid_key(name: str) -> str:
+    """Users' labels end up in metric keys, which MLflow refuses if they are long or have punctuation."""
     plain = re.sub(r"[^\w.-]|\.(?=\.)", "_", name)
     if len(plain) <= MAX_KEY:
         return plain
