@@ -103,7 +103,7 @@ def _drawn(task: dict[str, Any], outputs: Outputs) -> Figures:
         search["Parameter importance"] = plots.bars(
             "Parameter importance", pd.Series(importance).rename(heading)
         )
-    if len(curves := curves_table(*load_records(outputs.train_run))):
+    if len(curves := curves_table(*load_records(outputs.train_run))) > 1:  # one point is no curve
         search["Learning curves"] = plots.learning_curves(
             "Final fit", curves.set_index("step").rename(columns=heading)
         )

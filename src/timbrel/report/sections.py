@@ -22,7 +22,7 @@ from timbrel.tasks.catalogue import get_task
 from timbrel.tasks.contract import Target, Task
 from timbrel.tasks.decisions import Decision
 from timbrel.tasks.mistakes import worst_clips
-from timbrel.tasks.results import AS_RECORDED, TargetScores
+from timbrel.tasks.results import AS_RECORDED, SCORE, TargetScores
 
 CAVEATS = ("text-dependent", "speaker-dependent", "same sitting", "rater agreement")
 """The kinds of finding that qualify a score, and so are repeated at the top of the page."""
@@ -39,9 +39,11 @@ def section(project: Project, name: str, decisions: Decisions) -> dict[str, Any]
     warnings = [*evaluation.caveats, *findings.loc[findings["kind"].isin(CAVEATS), "message"]]
     if dropped := (findings["severity"] == "dropped").sum():
         warnings.append(f"{dropped} of the corpus's clips were left out. The findings below say why.")
+    choices, trials = read_choices(outputs), trials_table(load_records(outputs.search_runs)[1:], varied)
+    highest = trials.loc[trials["state"] == "complete", SCORE].max()
     chosen = [
         {"model": target, "trial": best.trial, "dev score": best.score} | best.values
-        for target, best in read_choices(outputs).items()
+        for target, best in choices.items()
     ]
     return {
         "name": name,
@@ -63,7 +65,8 @@ def section(project: Project, name: str, decisions: Decisions) -> dict[str, Any]
         "gate": readable(_gate_table(decided, task.metric)),
         "chosen": readable(pd.DataFrame(chosen), varied),
         "varied": varied,
-        "trials": trials_table(load_records(outputs.search_runs)[1:], varied),
+        "trials": trials,
+        "chose_another_trial": any(trials[SCORE][choice.trial] < highest for choice in choices.values()),
         "splits": readable(_splits(pd.concat([pd.read_parquet(outputs.development), test]))),
         "dropped": dropped,
         "findings": readable(findings.replace({"severity": HEADINGS}).rename(columns={"severity": "effect"})),
