@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def enroll(name: str, paths: Annotated[list[Path], typer.Argument(metavar="PATH...")]) -> None:
     """Enrol a speaker from a few recordings, and register the result as the new champion."""
     from timbrel.cli.models import open_registry
-    from timbrel.pipeline.publish import refresh_report
+    from timbrel.pipeline.reporting import refresh_report
     from timbrel.registry.promotion import amend
     from timbrel.tasks.speaker.task import SPEAKER
 
@@ -44,7 +44,7 @@ def forget(
 ) -> None:
     """Remove a speaker from the champion and from all later training."""
     from timbrel.cli.models import open_registry
-    from timbrel.pipeline.publish import refresh_report
+    from timbrel.pipeline.reporting import refresh_report
     from timbrel.project.traces import current_labels, remove_from_splits
     from timbrel.registry import amendments, erasure
     from timbrel.registry.promotion import amend

@@ -31,7 +31,7 @@ def models(context: typer.Context) -> None:
 @app.command()
 def promote(name: Name, version: int) -> None:
     """Make a version the champion, whatever the gate said."""
-    from timbrel.pipeline.publish import refresh_report
+    from timbrel.pipeline.reporting import refresh_report
     from timbrel.registry import promotion
 
     registry = open_registry()
@@ -42,7 +42,7 @@ def promote(name: Name, version: int) -> None:
 @app.command()
 def rollback(name: Name) -> None:
     """Return to the previous champion. `dvc repro` does not undo this."""
-    from timbrel.pipeline.publish import refresh_report
+    from timbrel.pipeline.reporting import refresh_report
     from timbrel.registry import promotion
 
     registry = open_registry()

@@ -14,7 +14,6 @@ import pandas as pd
 
 from timbrel.corpus.manifest import data_hash
 from timbrel.corpus.slices import values_of
-from timbrel.pipeline.reporting import refresh_report as refresh_report
 from timbrel.pipeline.reporting import write_report
 from timbrel.project.datasets import extractor_for, read_labels, still_allowed
 from timbrel.project.layout import Project

@@ -73,7 +73,7 @@ class Study:
                 store.send(finished)
                 records += finished
             folder = self._write(records)
-            store.attach(self.run.key, folder)
+            store.put(store.run_id(self.run.key), folder)
         return folder
 
     def _pending(self) -> list[Job]:

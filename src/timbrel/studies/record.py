@@ -37,4 +37,4 @@ def log_run(project: Project, run: RunRecord, scores: pd.DataFrame, names: list[
     run.key = hash_json([run.name, run.params, run.tags, run.started])
     store = Store(project)
     store.send([run])
-    store.attach(run.key, files)
+    store.put(store.run_id(run.key), files)

@@ -69,7 +69,7 @@ def conduct(project: Project, systems: Sequence[System], interference: Path | No
             note(f"{system}: {run.metrics['test_accuracy']:.1%} of the clean test clips")
             send(run)
         _write(folder, tags, prepared.info.synthetic, *answers.values())
-    store.attach(key, folder)
+    store.put(store.run_id(key), folder)
     return folder
 
 

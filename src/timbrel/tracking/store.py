@@ -110,10 +110,6 @@ class Store:
                 run_id, [Metric(name, value, now, 0, model_id) for name, value in finite.items()]
             )
 
-    def attach(self, key: str, path: Path) -> None:
-        """Add a file, or a folder's contents, to a sent record's artifacts."""
-        self.put(self.run_id(key), path)
-
     def put(self, run_id: str, path: Path) -> None:
         """Add a file, or a folder's contents, to a run's artifacts."""
         with explained():
