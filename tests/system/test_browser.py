@@ -50,7 +50,7 @@ def test_trials_compare_in_the_mlflow_ui(trained, page):
     )
     with trained.serving(f"{url}/health", "timbrel", "ui", "--port", port):
         page.goto(f"{url}/#/experiments/{trials[0].info.experiment_id}/runs?workflowType=machine_learning")
-        page.get_by_text(re.compile(r"final own .* \(synthetic\)")).first.wait_for()
+        page.get_by_text(re.compile(r"final .* own \(synthetic\)")).first.wait_for()
         page.goto(f"{url}/#/compare-runs?runs={runs}&experiments={experiments}")
         for text in ("Comparing 2 Runs", "trial-01 (synthetic)", "learning_rate", "dev_ccc_arousal"):
             page.get_by_text(text).first.wait_for(state="attached")
