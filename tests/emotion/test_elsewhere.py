@@ -188,3 +188,15 @@ def test_leaving_out_a_class_replaces_a_champion_that_still_gives_it(home, tmp_p
     champion = copy.registry.resolve("emotion")
     assert copy.registry.bundle(champion).model.classes == ["angry", "happy", "sad"]
     assert {"corpus: one", "language: Danish"} <= set(json.loads(champion.tags["gate.figures"])["emotions"])
+
+
+def test_cross_validation_also_scores_under_each_condition(home, tmp_path, monkeypatch):
+    copy = home.copy(tmp_path / "copy")
+    copy.set({"tasks.emotion.scoring": {"conditions": ["gain", "noise"], "most_clips": 12}})
+    monkeypatch.chdir(copy.root)
+    run("study", "folds", "--task", "emotion", "--folds", "2", "--trials", "0")
+    scores = pd.read_csv(next(copy.root.glob("reports/studies/folds/emotion-*/scores.csv"))).set_index(
+        "slice"
+    )
+    assert scores["clips"][["under gain", "under noise"]].tolist() == [12, 12]
+    assert scores["clips"].iloc[0] > 12 and scores.loc["under gain", "value"] > 0.4

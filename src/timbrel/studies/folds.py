@@ -1,6 +1,8 @@
 """Cross-validation by speaker: every clip is scored by models that did not train on its speaker."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,8 @@ import pandas as pd
 
 from timbrel.corpus.selection import can_be_scored
 from timbrel.corpus.slices import matching, slices, with_corpus
+from timbrel.features.extraction import chosen_for
+from timbrel.features.view import Condition
 from timbrel.project.datasets import extract_dataset, extractor_for
 from timbrel.project.layout import Project
 from timbrel.report.tables import write_table
@@ -27,7 +31,10 @@ from timbrel.tasks.scoring import predict_clips
 def cross_validate(
     project: Project, name: str, folds: int | Sequence[list[str]], features: list[str], trials: int | None
 ) -> tuple[pd.DataFrame, Path]:
-    """The pooled scores, and their folder. `folds` is their number, or the speakers that each holds out."""
+    """The pooled scores as recorded and under each condition, and the folder that holds them.
+
+    `folds` is the number of folds, or the speakers that each holds out.
+    """
     task = get_task(name)
     params, prepared = study_params(task, project.task(name), features, trials), usable_corpus(project, name)
     clips, by = prepared.clips, with_corpus(prepared.clips, params.scoring.by)
@@ -35,21 +42,31 @@ def cross_validate(
     masks = _masks(clips, clips[can_be_scored(clips, task.requirements)], folds)
     run = study_run(project, name, f"folds {prepared.info.name}", params, clips, prepared.info.synthetic)
     run.params["folds"] = len(masks)
+    extractor, conditions = extractor_for(project, name), [None, *params.test_conditions()]
+    chosen = {condition: chosen_for(condition, clips) for condition in conditions}
+    parts = defaultdict[Condition | None, list[pd.DataFrame]](list)
     with measured(run):
-        dataset, parts = extract_dataset(project, name, clips, params.views("development")), []
+        dataset = extract_dataset(project, name, clips, params.views("development"))
         for number, mask in enumerate(track(masks, "folds", unit="fold"), 1):
             bundles = search_and_train(task, params, project.params.seed, prepared.info, dataset.where(~mask))
-            parts.append(
-                predict_clips(bundles, clips[mask], extractor_for(project, name)).assign(fold=number)
-            )
-    predictions = pd.concat(parts).sort_index()
+            for condition in conditions:
+                if len(held_out := clips[mask & chosen[condition]]):
+                    parts[condition].append(
+                        predict_clips(bundles, held_out, extractor, condition).assign(fold=number)
+                    )
+    pooled = {condition: pd.concat(each).sort_index() for condition, each in parts.items()}
+    predictions = pooled[None]
     tested = clips.loc[predictions.index]
     targets = [target for target in task.targets.values() if target.judged in predictions]
-    scores = pd.DataFrame(
-        {"model": target.name} | row
-        for target in targets
-        for row in score_rows(headline_measure(task.metric, target, tested, predictions), tested, by)
-    )
+    rows = []
+    for target, (condition, answers) in product(targets, pooled.items()):
+        measure = headline_measure(task.metric, target, clips.loc[answers.index], answers)
+        named = {"slice": f"under {condition.name}"} if condition else {}
+        rows += [
+            {"model": target.name} | row | named
+            for row in score_rows(measure, clips, () if condition else by)
+        ]
+    scores = pd.DataFrame(rows)
     folder = project.reports / "studies" / "folds" / f"{name}-{prepared.info.name}"
     write_table(scores, folder / "scores")
     truth = tested[list(dict.fromkeys(["speaker", *(target.label for target in targets)]))].add_prefix(
