@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import soxr
+from onnx import TensorProto, helper
 from workspace import Workspace
 
 import timbrel
@@ -74,15 +75,38 @@ def test_what_a_resampler_leaves_above_a_telephones_band_is_not_heard(corpora, w
     assert (encoder(clean) @ encoder(rounded).T).item() > 0.97
 
 
-def test_a_hub_name_takes_the_repositorys_one_onnx_file_with_wespeakers_window(
-    weights, tmp_path, monkeypatch
+def write_encoder(path, output):
+    bank = helper.make_tensor_value_info("bank", TensorProto.FLOAT, [1, None, 80])
+    embedding = helper.make_tensor_value_info(output, TensorProto.FLOAT, [1, 80])
+    peak = helper.make_node("ReduceMax", ["bank"], [output], axes=[1], keepdims=0)
+    graph = helper.make_graph([peak], "peaks", [bank], [embedding])
+    network = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=9)
+    path.write_bytes(network.SerializeToString())
+
+
+@pytest.mark.parametrize(
+    ("name", "output", "window"),
+    [
+        ("someone/encoder", "embedding", "povey"),
+        ("someone/encoder", "embs", "hamming"),
+        ("Wespeaker/encoder", "embedding", "hamming"),
+    ],
+)
+def test_a_hub_name_takes_its_one_onnx_file_and_only_wespeakers_get_a_hamming_window(
+    name, output, window, tmp_path_factory, monkeypatch
 ):
-    (snapshot := tmp_path / "snapshots/commit").mkdir(parents=True)
+    (snapshot := tmp_path_factory.mktemp("hub") / "snapshots/commit").mkdir(parents=True)
     monkeypatch.setattr("huggingface_hub.snapshot_download", lambda name, **options: snapshot)
     with pytest.raises(SettingsError, match="holds 0 ONNX files"):
-        SpeakerEncoder("someone/encoder")
-    (snapshot / "voxceleb_resnet34_LM.onnx").symlink_to(weights)
-    assert SpeakerEncoder("someone/encoder").describe()["window"] == "hamming"
+        SpeakerEncoder(name)
+    write_encoder(snapshot / "model.onnx", output)
+    assert SpeakerEncoder(name).describe()["window"] == window
+
+
+def test_a_downloaded_wespeaker_file_gets_a_hamming_window_whatever_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_encoder(tmp_path / "voxceleb_resnet34_LM.onnx", "embs")
+    assert SpeakerEncoder("voxceleb_resnet34_LM.onnx").describe()["window"] == "hamming"
 
 
 def test_a_wrong_encoder_gets_a_remedy(tmp_path):
@@ -91,7 +115,7 @@ def test_a_wrong_encoder_gets_a_remedy(tmp_path):
         ("is13", "no speaker encoder"),
         ("absent.onnx", "is not in"),
         (f"{tmp_path}/text.onnx", "cannot be opened"),
-        ("a.onnx#hann", "names no window"),
+        ("a.onnx#hann", "unknown window 'hann'"),
     ]:
         with pytest.raises(SettingsError, match=message):
             SpeakerEncoder(name)

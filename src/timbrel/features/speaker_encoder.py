@@ -22,19 +22,26 @@ INTEGER_SCALE = 2**15
 """Kaldi's samples are 16-bit integers. With the mean removed, the scale only moves the log's floor."""
 FEWEST_SAMPLES = SAMPLE_RATE // 2
 FLOOR = 10 ** (-45 / 10)
-"""Added to each band, as a share of the mean energy. An empty band, as above a telephone's, holds only what
-a resampler or rounding left there, which the network would hear as a voice."""
+"""The floor that is added to each band, as a share of the mean energy.
+
+An empty band, such as one above the telephone band, holds only resampling and rounding artefacts. Without the
+floor, the network would treat them as part of the voice.
+"""
 WINDOWS = ("povey", "hamming")
+WESPEAKER_OUTPUT = "embs"
+"""The name that WeSpeaker's ONNX export gives its output. That export writes no metadata to go by."""
 
 
 class SpeakerEncoder(FrontEnd):
-    """`model` is a file or a Hugging Face `name[@revision]`. A final `#povey` or `#hamming` is the window."""
+    """`model` is a file or a Hugging Face `name[@revision]`, optionally ending in `#povey` or `#hamming`."""
 
     def __init__(self, model: str) -> None:
         name, _, window = model.partition("#")
         self.licence: Wording = f"Uses the pretrained speaker encoder {name}, under that model's own licence."
         if window not in ("", *WINDOWS):
-            raise SettingsError(f"The speaker encoder {model} names no window. Use #povey or #hamming.")
+            raise SettingsError(
+                f"The speaker encoder {model} has the unknown window {window!r}. Use #povey or #hamming."
+            )
         is_file = name.lower().endswith(".onnx")
         self._path = path = _local(carried.location(name)) if is_file else at_its_revision(name, _from_hub)
         self._pin = {} if is_file else {"revision": revision_of(path)}
@@ -45,14 +52,12 @@ class SpeakerEncoder(FrontEnd):
         shapes = [each.shape for each in self._session.get_inputs()]
         if len(shapes) != 1 or len(shapes[0]) != 3 or not isinstance(shapes[0][2], int):
             raise SettingsError(
-                f"{name} takes {shapes}. A speaker encoder takes filter banks alone, [batch, frames, bands]."
+                f"{name} takes inputs of shapes {shapes}. Name a speaker encoder whose only input is filter "
+                "banks, of shape [batch, frames, bands]."
             )
-        # WeSpeaker trains with a Hamming window, and 3D-Speaker with Kaldi's own.
-        framework = self._session.get_modelmeta().custom_metadata_map.get("framework", "")
-        is_wespeaker = "wespeaker" in (framework + name).lower() or not is_file
         self._options = kaldi_native_fbank.FbankOptions()
         self._options.frame_opts.dither = 0
-        self._options.frame_opts.window_type = window or ("hamming" if is_wespeaker else "povey")
+        self._options.frame_opts.window_type = window or _training_window(name, self._session)
         self._options.mel_opts.num_bins = shapes[0][2]
         self._weights = hash_file(path)
 
@@ -82,8 +87,17 @@ class SpeakerEncoder(FrontEnd):
         return f"{SPEAKER_ENCODER}{name}#{self._options.frame_opts.window_type}"
 
 
+def _training_window(name: str, session: Any) -> str:
+    """WeSpeaker trains with a Hamming window. Other toolkits, such as 3D-Speaker, keep Kaldi's default."""
+    framework = session.get_modelmeta().custom_metadata_map.get("framework", "")
+    is_wespeaker = (
+        "wespeaker" in (framework + name).lower() or session.get_outputs()[-1].name == WESPEAKER_OUTPUT
+    )
+    return "hamming" if is_wespeaker else "povey"
+
+
 def _local(name: str) -> Path:
-    """A relative path starts at the project, and a command may run in any folder below it."""
+    """Find the file from the working directory upwards, since a command may run in a project's subfolder."""
     candidates = (folder / name for folder in (Path.cwd(), *Path.cwd().parents))
     if found := next((path for path in candidates if path.is_file()), None):
         return found
@@ -107,7 +121,7 @@ def _from_hub(name: str, revision: str | None) -> Path:
         )
         return sorted(Path(folder).rglob("*.onnx"))
 
-    # What this machine has comes first, so that a name does not move between two stages of a run.
+    # A revision that is already downloaded is preferred, so that all stages of a run use the same one.
     files = []
     with suppress(OSError, ValueError):
         files = networks(offline=True)
@@ -119,5 +133,8 @@ def _from_hub(name: str, revision: str | None) -> Path:
             f"name its .onnx file. ({str(error).splitlines()[0]})"
         ) from error
     if len(files) != 1:
-        raise SettingsError(f"{name} holds {len(files)} ONNX files, not one. Download one, and name it.")
+        raise SettingsError(
+            f"{name} holds {len(files)} ONNX files, not one. Download the encoder's .onnx file, and give its "
+            "path instead."
+        )
     return files[0]
