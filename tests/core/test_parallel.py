@@ -25,6 +25,13 @@ def test_a_killed_worker_gives_a_remedy():
         list(in_processes(os._exit, [1]))
 
 
+def test_a_cluster_address_with_a_mistyped_port_gives_a_remedy(monkeypatch):
+    pytest.importorskip("ray")
+    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:63o9")
+    with pytest.raises(TimbrelError, match="Write it as HOST:PORT"):
+        parallel.worker_count()
+
+
 def test_a_limit_on_the_cores_reaches_pytorch():
     """loky reads a container's limit and this variable alike."""
     code = "import timbrel.support.parallel as p; p.respect_cpu_limit(); import torch as t; "

@@ -15,7 +15,8 @@ from timbrel.support.fingerprint import package_fingerprint
 
 def submit(work: Callable[[Any], Any], items: Iterable[Any], small: bool) -> Iterator[Future[Any]]:
     ray = _connected()
-    # The data inside `work` travels to each node once, and workers live on to reuse what they computed.
+    # The data inside `work` is sent to each node once. Workers are kept alive, so they can reuse their
+    # caches.
     shared, run = ray.put(work), ray.remote(max_calls=0, **_resources(small))(_run)
     for item in items:
         result: Future[Any] = Future()
@@ -49,7 +50,7 @@ def _run(work: Callable[[Any], Any], item: Any, code: str) -> Any:
 
 
 def _relay_to(result: Future[Any]) -> Callable[[Future[Any]], None]:
-    """Ray wraps an error in its traceback, which a message for the user does not need."""
+    """A callback that passes on a task's outcome. Timbrel's own errors lose the traceback that Ray adds."""
 
     def relay(done: Future[Any]) -> None:
         if error := done.exception():
@@ -70,8 +71,14 @@ def _connected() -> Any:
     address = os.environ["RAY_ADDRESS"]
     try:
         head = urlsplit(address if "://" in address else f"//{address}")
-        if head.port:  # Ray itself would keep trying for many minutes
-            socket.create_connection((head.hostname, head.port), timeout=10).close()
+        port = head.port
+    except ValueError:
+        raise ServiceError(
+            f"RAY_ADDRESS is {address!r}, which is not a valid address. Write it as HOST:PORT, or unset it."
+        ) from None
+    try:
+        if port:  # Ray itself would keep trying for many minutes
+            socket.create_connection((head.hostname, port), timeout=10).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except OSError:
         raise ServiceError(
