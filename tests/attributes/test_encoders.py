@@ -123,7 +123,7 @@ def test_each_precision_has_its_own_cache_key_and_a_cluster_never_rounds(
     ]
     assert key(View(rounding, "speech")) != rounded
     pinning.require_as_trained(rounding, trained_with, "arousal")
-    assert "was trained on" not in capsys.readouterr().err
+    assert "has changed since" not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("family", ["whisper", "wav2vec2"])

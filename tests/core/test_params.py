@@ -24,7 +24,7 @@ SMALLEST = (
         ({"tasks.speaker.search.space.relevance": {"low": 9, "high": 1}}, r"low \(9\) is above high \(1\)"),
         ({"tasks.speaker.corpus": ...}, "tasks.speaker.corpus is missing"),
         ({"tasks.attributes.model.front_end": "egemaps"}, "set by `features`"),
-        ({"tasks.attributes.features": ["mfcc"]}, "mfcc gives a row for each frame, and this task reads one"),
+        ({"tasks.attributes.features": ["mfcc"]}, "mfcc gives a row for each frame, but this task needs one"),
         ({"project": "my project"}, "project is 'my project': a name starts with a letter"),
         ({"tasks.speaker.data": None}, "tasks.speaker.data is empty: it should be a section"),
         ({"tasks": {}}, "at least one task"),

@@ -135,5 +135,5 @@ def test_scoring_may_not_use_what_training_hears(untrained):
         (untrained.root / name).mkdir()
         soundfile.write(untrained.root / name / f"{name}.wav", HISS, SAMPLE_RATE)
     untrained.set({"tasks.speaker.model.rooms": "learn", "tasks.speaker.scoring.rooms": "judge"})
-    with pytest.raises(SettingsError, match=r"judge\.wav, which training hears too"):
+    with pytest.raises(SettingsError, match=r"judge\.wav, which is also used to augment"):
         fingerprints.run(untrained.project)

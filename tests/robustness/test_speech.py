@@ -112,8 +112,10 @@ def test_silence_tones_and_noise_hold_no_speech(noises):
 def test_a_profile_warns_far_outside_and_is_quiet_on_the_corpus(clips):
     trained = profile.Profile.of(np.vstack([compute(PROFILE, clip) for clip in clips[::2]]))
 
-    def warnings(clip, hears_level=False):
-        return trained.warnings(profile.Measures(*compute(PROFILE, clip.astype(np.float32))[0]), hears_level)
+    def warnings(clip, depends_on_level=False):
+        return trained.warnings(
+            profile.Measures(*compute(PROFILE, clip.astype(np.float32))[0]), depends_on_level
+        )
 
     assert np.mean([bool(warnings(clip, True)) for clip in clips[1::2]]) <= 0.03
     clip = max(clips[:5], key=len)

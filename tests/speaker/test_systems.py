@@ -219,7 +219,7 @@ def test_no_fold_learns_from_its_strangers_or_its_sentences(voices):
         sum(~fold.enrolled for fold in folds) == 1
     ).all()
     for fold in folds:
-        assert not set(training_set.speakers[fold.teaching]) & set(training_set.speakers[fold.strangers])
+        assert not set(training_set.speakers[fold.training]) & set(training_set.speakers[fold.strangers])
         assert not set(training_set.sentences[fold.enrolled]) & set(training_set.sentences[~fold.enrolled])
 
 
@@ -242,7 +242,7 @@ def test_with_sessions_a_fold_tries_each_speaker_on_a_session_that_it_has_not_en
 
 
 def test_a_very_large_corpus_teaches_from_a_sample_and_enrols_from_every_clip(voices, small, monkeypatch):
-    monkeypatch.setattr("timbrel.tasks.speaker.training_set.MOST_TEACHING_CLIPS", 10)
+    monkeypatch.setattr("timbrel.tasks.speaker.training_set.MOST_SAMPLED_CLIPS", 10)
     monkeypatch.setattr("timbrel.tasks.speaker.training_set.FEWEST_FOR_A_SPEAKER", 6)
     monkeypatch.setattr("timbrel.tasks.speaker.adapted_cascade.ROWS_PER_GALLERY", 100)
     assert set(sampled(voices[0], small).clips["speaker"].value_counts()) == {6}

@@ -1,4 +1,4 @@
-"""From band energies to cepstra. Frames are rows."""
+"""Power spectra, mel filters, cepstra and deltas. Every array has one frame in each row."""
 
 from functools import cache
 
@@ -16,7 +16,7 @@ def power_spectrum(frames: np.ndarray, size: int) -> np.ndarray:
 
 @overridable
 def inverse_spectrum(spectrum: np.ndarray) -> np.ndarray:
-    """Of real values: powers give an autocorrelation, and their logs a cepstrum."""
+    """The inverse FFT of a real spectrum. Power gives the autocorrelation, and log power the cepstrum."""
     return scipy.fft.irfft(spectrum)
 
 

@@ -1,4 +1,4 @@
-"""From a recording's channels, in any sample type, to one."""
+"""Mixing a recording's channels to mono, and checking that its samples are of the declared type."""
 
 from collections.abc import Iterable, Iterator
 
@@ -7,17 +7,25 @@ import numpy as np
 from timbrel.support.errors import BadAudioError
 
 MAX_OVERSHOOT = 100  # beyond this, floats hold integer sample values and clipping would destroy them
-CANCELLING = 0.25  # the power of the channels' sum over the sum of their powers: 1 if they are unrelated
+CANCELLING = 0.25
+"""Channels cancel each other when the power of their sum is below this share of the sum of their powers.
+
+The share is 1 for unrelated channels. Channels of opposite polarity are then left out of the mix.
+"""
 
 
 def to_mono(blocks: Iterable[np.ndarray], channel: int | None) -> Iterator[np.ndarray]:
-    """Blocks of `[channels, samples]` to float32 `[samples]`, where 1 is full scale. None is the mix."""
+    """Convert blocks of `[channels, samples]` to float32 `[samples]`, where 1 is full scale.
+
+    `channel` selects one channel, counting from 0. If it is None, the channels are mixed.
+    """
     covariance = np.zeros((1, 1))
     for block in blocks:
         if channel is not None:
             if not 0 <= channel < len(block):
                 raise BadAudioError(
-                    f"it has no channel {channel}, counting from 0: it has {len(block)}. Choose one of them.",
+                    f"it has no channel {channel}. Channels count from 0, and its last is {len(block) - 1}. "
+                    "Choose one that it has.",
                     "no such channel",
                 )
             block = block[channel : channel + 1]
@@ -36,7 +44,7 @@ def to_mono(blocks: Iterable[np.ndarray], channel: int | None) -> Iterator[np.nd
 
 
 def require_right_format(block: np.ndarray) -> None:
-    """Refuse `[channels, samples]` of integers that are noise as declared and sound when read otherwise."""
+    """Refuse integer `[channels, samples]` that are really floats, or are in the other byte order."""
     if block.dtype.kind != "i" or block.shape[1] < 2048:
         return
     data = block[:, block.shape[1] // 4 * 2 :][:, :2048].T.tobytes()
@@ -44,7 +52,8 @@ def require_right_format(block: np.ndarray) -> None:
     # As floats, the small negative integers of any real recording are huge or NaN.
     if -1 <= floats.min() < -1e-4 and 1e-4 < floats.max() <= 1:
         raise BadAudioError("its header declares integer samples, but it holds floats. Export it again.")
-    # Swapped bytes are loud. In a quiet stretch the low byte holds the sound, so it is smooth either way.
+    # Samples in the wrong byte order are loud and noise-like. Quiet stretches are not judged: only their low
+    # byte varies, so they are smooth in either order.
     swapped, full_scale = block[0].byteswap(), 2 ** (8 * block.itemsize - 1)
     is_loud = block[0, ::16].std() > max(0.15 * full_scale, swapped[::16].std())
     if is_loud and _roughness(swapped) < min(1.15, 0.8 * _roughness(block[0])):
@@ -54,7 +63,7 @@ def require_right_format(block: np.ndarray) -> None:
 
 
 def _roughness(samples: np.ndarray) -> float:
-    """The size of the steps between samples over their spread: 1.4 for white noise, under 0.6 for speech."""
+    """The RMS step between samples divided by their deviation: 1.4 for white noise, under 0.6 for speech."""
     centred = samples.astype(np.float32) / np.float32(256**samples.itemsize)
     centred -= centred.mean()
     return float(np.linalg.norm(np.diff(centred)) / (np.linalg.norm(centred) or 1))
@@ -69,6 +78,6 @@ def _check_range(block: np.ndarray) -> None:
 
 
 def _in_phase(covariance: np.ndarray) -> np.ndarray:
-    """Which channels are wired the same way round as the first."""
+    """A mask of the channels that have the same polarity as the first."""
     opposed = covariance[covariance.diagonal().argmax()] < 0
     return opposed == opposed[0]

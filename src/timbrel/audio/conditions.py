@@ -1,4 +1,4 @@
-"""Other ways in which a clip could have been recorded: seeded functions of its samples, for every task."""
+"""Simulated recording conditions, for augmentation and scoring. Each effect is a seeded function."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from timbrel.audio.speech import FRAME, without_offset
 TELEPHONE_RATE = 8000
 TELEPHONE_BAND = (300, 3400)
 MU = 255
+"""The parameter of G.711's mu-law companding."""
 PAUSE_SECONDS = 3
 
 
@@ -36,14 +37,17 @@ CODECS = (
 
 @dataclass(frozen=True)
 class Sources:
-    """Recordings to draw from. Where there are none, or for the `simulated` share, they are made up."""
+    """Recorded noise and impulse responses for the effects to draw from.
+
+    An effect simulates its own if there are no recordings, and otherwise with the probability `simulated`.
+    """
 
     noise: Sequence[np.ndarray] = ()
     rooms: Sequence[np.ndarray] = ()
     microphones: Sequence[np.ndarray] = ()
     simulated: float = 0
     snr_range: tuple[float, float] = (10, 10)
-    """In decibels."""
+    """The range of signal-to-noise ratios, in decibels."""
 
     def draw(self, recordings: Sequence[np.ndarray], random: Random) -> np.ndarray | None:
         if not len(recordings) or random.random() < self.simulated:
@@ -53,7 +57,7 @@ class Sources:
 
 def noise(samples: np.ndarray, random: Random, sources: Sources) -> np.ndarray:
     if (recorded := sources.draw(sources.noise, random)) is None:
-        added = simulation.noise_like_a_place(samples, random)
+        added = simulation.ambient_noise(samples, random)
     else:
         added = recorded.take(random.integers(len(recorded)) + np.arange(len(samples)), mode="wrap")
     return samples + _as_loud_as(added, samples) * 10 ** (-random.uniform(*sources.snr_range) / 20)
@@ -70,7 +74,7 @@ def microphone(samples: np.ndarray, random: Random, sources: Sources) -> np.ndar
 
 
 def telephone(samples: np.ndarray, random: Random, sources: Sources) -> np.ndarray:
-    """About 300 to 3,400 Hz through 8 kHz, half the time in the 8 bits of G.711."""
+    """Band-pass to about 300 to 3,400 Hz at 8 kHz, and half the time quantise to 8-bit mu-law as in G.711."""
     narrow = soxr.resample(samples, SAMPLE_RATE, TELEPHONE_RATE)
     size = scipy.fft.next_fast_len(len(narrow) + TELEPHONE_RATE // 20, real=True)
     hertz = scipy.fft.rfftfreq(size, 1 / TELEPHONE_RATE).clip(min=1)
@@ -86,7 +90,7 @@ def telephone(samples: np.ndarray, random: Random, sources: Sources) -> np.ndarr
 
 
 def codec(samples: np.ndarray, random: Random, sources: Sources) -> np.ndarray:
-    """Opus or MP3, at the low rates of calls and voice messages."""
+    """Encode and decode with Opus or MP3, at the low bit rates of calls and voice messages."""
     chosen = CODECS[random.integers(len(CODECS))]
     encoder: Any = av.CodecContext.create(chosen.encoder, "w")
     decoder: Any = av.CodecContext.create(chosen.decoder, "r")
@@ -105,12 +109,12 @@ def codec(samples: np.ndarray, random: Random, sources: Sources) -> np.ndarray:
 
 
 def gain(samples: np.ndarray, random: Random, sources: Sources) -> np.ndarray:
-    """A peak anywhere from full scale to 30 dB below it, whatever the clip's own was."""
+    """Scale the clip so that its peak is at a random level from full scale to 30 dB below it."""
     return samples * (10 ** (-random.uniform(0, 30) / 20) / (np.abs(samples).max() + 1e-12))
 
 
 def pauses(samples: np.ndarray, random: Random, sources: Sources) -> np.ndarray:
-    """Seconds of hiss before and after, as loud as the clip's own quietest moments."""
+    """Add `PAUSE_SECONDS` of white noise at each end, at the level of the clip's quietest frames."""
     floor = np.quantile(samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME).std(1), 0.05)
     before, after = random.normal(0, floor, (2, PAUSE_SECONDS * SAMPLE_RATE))
     return np.concatenate([before, samples, after])
@@ -124,7 +128,7 @@ EFFECTS: dict[str, Callable[[np.ndarray, Random, Sources], np.ndarray]] = {
 def apply(
     samples: np.ndarray, chances: Sequence[tuple[str, float]], random: Random, sources: Sources
 ) -> np.ndarray:
-    """Each named effect in turn, with its probability."""
+    """Apply each named effect in turn, with its probability. The result is scaled down if it would clip."""
     samples = without_offset(samples)
     for name, chance in chances:
         if random.random() < chance:
@@ -133,7 +137,7 @@ def apply(
 
 
 def _through(response: np.ndarray, samples: np.ndarray) -> np.ndarray:
-    # A measured response may start with the silence of its recording, which would push the clip's end out.
+    # A measured impulse response may start with silence, whose delay would cut off the end of the clip.
     start = max(int(np.abs(response).argmax()) - FRAME, 0)
     return _as_loud_as(convolved(samples, response[start:]), samples)
 

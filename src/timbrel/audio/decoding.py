@@ -17,7 +17,7 @@ from timbrel.audio.samples import FULL_SCALE, SAMPLE_RATE
 from timbrel.support.errors import BadAudioError, Wording
 
 MAX_SECONDS = 4 * 3600
-"""For a recording held in memory, where it takes 0.9 GB."""
+"""The limit for a recording that is held in memory, where this much audio takes 0.9 GB."""
 MAX_STREAM_SECONDS = 48 * 3600
 MAX_BYTES = 16 * 2**30
 MIN_RATE, MAX_RATE = 1_000, 768_000
@@ -25,15 +25,15 @@ MIN_RATE, MAX_RATE = 1_000, 768_000
 BLOCK = 2**16
 SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
-# Containers that hold their own audio. Playlists and scripts, which name other files, are absent.
+# Only containers that hold their own audio are allowed. Playlists and scripts could open other files.
 FORMATS = (
     "wav,w64,aiff,caf,au,voc,ircam,nistsphere,flac,wv,ape,tta,tak,shn,mp3,aac,loas,ac3,eac3,dts,amr,qcp,dss,"
     "mpc,mpc8,oma,ogg,mov,matroska,asf,avi,flv,mpeg,mpegts,mxf,dv,rm"
 )
 FFMPEG_OPTIONS = {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
-# Searching 16-bit WAV for a compressed stream in disguise costs more than decoding it.
+# FFmpeg searches a 16-bit WAV for a hidden compressed stream, which costs more than decoding the file.
 NO_PROBING = {"max_probe_packets": "1", "analyzeduration": "1"}
-# The formats whose headers state a length. For the others FFmpeg estimates one.
+# These formats' headers state a sample count or an end time. For the others FFmpeg estimates the length.
 STATE_THEIR_SAMPLES = ("flac", "nistsphere", "au", "wv", "ape", "tta")
 STATE_THEIR_END = ("mov", "matroska", "flv", "mxf")
 
@@ -48,9 +48,9 @@ TOO_LONG: Wording = "it is too long: over the limit of {:g} s. Split it into sho
 def stream(
     source: Path | BinaryIO, max_seconds: float = MAX_STREAM_SECONDS, channel: int | None = None
 ) -> Iterator[np.ndarray]:
-    """Mono float32 blocks at `SAMPLE_RATE`, in memory that does not grow with the recording.
+    """Decode to mono float32 blocks at `SAMPLE_RATE`, in memory that does not grow with the recording.
 
-    `channel` counts from 0, and None is the mix of them all.
+    `channel` selects one channel, counting from 0. If it is None, the channels are mixed.
     """
     count = 0
     with closing(_frames(source, max_seconds)) as decoded:
@@ -70,7 +70,7 @@ def load(source: Path | BinaryIO, max_seconds: float = MAX_SECONDS, channel: int
 
 
 def channel_count(source: Path | BinaryIO) -> int:
-    """Of the track that `stream` decodes."""
+    """The number of channels in the track that `stream` decodes."""
     with closing(_frames(source, MAX_STREAM_SECONDS)) as frames:
         for frame in frames:
             return frame.layout.nb_channels
@@ -78,7 +78,7 @@ def channel_count(source: Path | BinaryIO) -> int:
 
 
 def conform(samples: np.ndarray, rate: int, channel: int | None = None) -> np.ndarray:
-    """An array that a user holds, as `load` would return it from a file. Channels are the shorter axis."""
+    """Convert a user's array to what `load` would return for a file. Its shorter axis is the channels."""
     samples = np.asarray(samples)
     if samples.ndim not in (1, 2) or not samples.size:
         raise BadAudioError(f"the samples have shape {samples.shape}. Pass [samples] or [samples, channels].")
@@ -99,7 +99,9 @@ def _frames(source: Path | BinaryIO, max_seconds: float) -> Generator[av.AudioFr
     except av.FFmpegError as error:
         raise BadAudioError(UNDECODABLE) from error
     except PermissionError as error:
-        raise BadAudioError("it may not be read. Change its permissions.", "unreadable") from error
+        raise BadAudioError(
+            "permission to read it was denied. Change its permissions.", "unreadable"
+        ) from error
     except (OSError, ValueError) as error:  # a damaged header can send a seek out of range
         raise BadAudioError(UNDECODABLE) from error
 
@@ -130,11 +132,12 @@ def _decode(part: Part, max_seconds: float) -> Iterator[av.AudioFrame]:
             raise BadAudioError(TOO_LONG.format(max_seconds), "too long")
         decoder = _big_endian_decoder(track) if part.magic == b"RIFX" else track.codec_context
         is_timed = kind in STATE_THEIR_END
-        # Where only the whole file has a length, its pictures may be what lasts that long.
+        # If only the container states a duration, that may be the video's, so every track's packets are read.
         packets = media.demux() if is_timed and not track.duration else media.demux(track)
-        reached, stray_packets = 0.0, 3 if kind in ("mp3", "mpeg", "mpegts") else 0  # bytes between frames
+        # These formats may have stray bytes between frames, so a few undecodable packets are tolerated.
+        reached, stray_packets = 0.0, 3 if kind in ("mp3", "mpeg", "mpegts") else 0
         for packet in _untagged(packets) if kind == "mp3" else packets:
-            # A paused recording has gaps, so its timestamps tell how far it reaches and its samples do not.
+            # A paused recording has gaps, so its length is taken from the timestamps, not the sample count.
             if is_timed and packet.pts is not None:
                 reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
             try:
@@ -151,7 +154,7 @@ def _decode(part: Part, max_seconds: float) -> Iterator[av.AudioFrame]:
 
 
 def _packet_frames(packet: Any, decoder: Any) -> list[av.AudioFrame]:
-    # A phone marks 20 ms of a pause with an AMR frame of a few bytes, which FFmpeg takes for damage.
+    # A phone encodes each 20 ms of a pause as an AMR frame of a few bytes, which FFmpeg rejects as damaged.
     if 0 < packet.size <= 6 and decoder.name in ("amrnb", "amrwb"):
         pause = av.AudioFrame.from_ndarray(
             np.zeros((1, decoder.sample_rate // 50), np.float32), "fltp", "mono"
@@ -186,7 +189,7 @@ def _big_endian_decoder(track: Any) -> Any:
 
 
 def _untagged(packets: Iterable[Any]) -> Iterator[Any]:
-    """Without the tags between joined MP3s, whose cover art can pass for frames."""
+    """Drop the ID3 tags between concatenated MP3s, because their cover art can be mistaken for frames."""
     tag_left = 0
     for packet in packets:
         data = bytes(packet)
@@ -198,7 +201,7 @@ def _untagged(packets: Iterable[Any]) -> Iterator[Any]:
 
 
 def _blocks(frames: Iterable[Any]) -> Iterator[np.ndarray]:
-    """`[channels, samples]` of about `BLOCK` samples, since a codec's frames are too small to be quick."""
+    """Join a codec's small frames into `[channels, samples]` blocks of about `BLOCK` samples, for speed."""
     for (name, channels), alike in groupby(frames, lambda f: (f.format.name, f.layout.nb_channels)):
         planar = name.endswith("p")
         dtype = SAMPLE_TYPES[name.removesuffix("p")]

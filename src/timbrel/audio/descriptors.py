@@ -1,4 +1,4 @@
-"""Low-level descriptors of a voice, a row every 10 ms: its spectrum, loudness, pitch and quality."""
+"""Low-level descriptors of a voice's spectrum, loudness, pitch and quality, for a frame every 10 ms."""
 
 from functools import cache
 
@@ -15,14 +15,17 @@ HERTZ = scipy.fft.rfftfreq(SIZE, 1 / SAMPLE_RATE).astype(np.float32)
 BANDS, CEPSTRA = 26, 14
 LOUDNESS_POWER = 0.33
 FLOOR = 1e-3
-"""Of the clip's mean power in a bin. Anything weaker says more about the recording than about the voice."""
+"""The spectral floor, as a share of the clip's mean power in a bin.
+
+Anything weaker says more about the recording than about the voice.
+"""
 ROLL_OFFS = (0.25, 0.5, 0.75, 0.9)
 RANGES = ((50, 250), (250, 650), (650, 1000), (1000, 2000), (2000, 4000), (4000, 8000))
 
 PITCH_WINDOW, PITCH_SIZE = 720, 1024
 PITCH_RANGE = (60, 600)
 PITCH_RATE = 8000
-"""Of the autocorrelation, which reads only the lower half of the spectrum."""
+"""The sample rate of the autocorrelation, which is computed from the lower half of the spectrum."""
 OCTAVE_COST = 0.06
 VOICED = 0.5
 LOWEST_NOTE = 27.5
@@ -84,17 +87,17 @@ def _voice(narrow: np.ndarray, rms: np.ndarray) -> list[np.ndarray]:
     periodic = (strength > VOICED) & (rms > 0.03 * rms.max())
     found, times = 12 * np.log2(PITCH_RATE / period / LOWEST_NOTE), arange(period.size)
 
-    def near_the_usual() -> np.ndarray:
-        """A frame nearly an octave from the clip's usual pitch is more often an error than a leap."""
+    def without_octave_errors() -> np.ndarray:
+        """Drop frames nearly an octave from the median pitch, which are more often errors than leaps."""
         return periodic & (np.abs(found - np.quantile(found[periodic], 0.5, method="nearest")) < 11)
 
     def contour() -> np.ndarray:
         return np.median(_neighbours(np.interp(times, times[voiced], found[voiced]), 2), 0)
 
-    voiced = branch(periodic.any(), near_the_usual, lambda: periodic)
+    voiced = branch(periodic.any(), without_octave_errors, lambda: periodic)
     pitch = branch(voiced.any(), contour, lambda: np.zeros_like(found))
 
-    def unsteadiness(values: np.ndarray) -> np.ndarray:
+    def perturbation(values: np.ndarray) -> np.ndarray:
         around = _neighbours(values, 1)
         return np.abs(values - around.mean(0)).clip(max=0.2) * _neighbours(voiced, 1).all(0)
 
@@ -105,17 +108,17 @@ def _voice(narrow: np.ndarray, rms: np.ndarray) -> list[np.ndarray]:
         relative,
         strength,
         harmonicity * voiced,
-        unsteadiness(np.log(period)),
-        unsteadiness(np.log(rms)),
+        perturbation(np.log(period)),
+        perturbation(np.log(rms)),
     ]
 
 
 def _periods(narrow: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each frame's likeliest period in samples at `PITCH_RATE`, and how periodic it is from 0 to 1."""
+    """Each frame's most likely period, in samples at `PITCH_RATE`, and its periodicity from 0 to 1."""
     correlation = _autocorrelation(narrow) / _window_autocorrelation()
     before, at, after = correlation[:, :-2], correlation[:, 1:-1], correlation[:, 2:]
     lags = np.arange(SHORTEST_PERIOD, LONGEST_PERIOD + 1)
-    # The top of a parabola through each lag and its neighbours, since a short period falls between lags.
+    # A short period falls between lags, so each peak is refined by parabolic interpolation.
     slope = (after - before) / 2
     shifts = (slope / (2 * at - before - after).clip(min=1e-6)).clip(-0.5, 0.5)
     heights = (at + slope * shifts / 2).clip(0.01, 0.999)
@@ -128,7 +131,11 @@ def _periods(narrow: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _harmonics(narrow: np.ndarray, pitch: np.ndarray) -> list[np.ndarray]:
-    """Breathy or pressed, by the first harmonics and how they stand out; and where the formants lie."""
+    """Descriptors of breathy or pressed phonation, and of the formants.
+
+    They are the levels of the first harmonics, H1-H2 and H2-H4, the prominence of the cepstral peak and of
+    the spectral peaks, and the spectral centroid of each formant region.
+    """
     power = narrow + (FLOOR * narrow.mean() + np.float32(1e-20))
     logs, bins = np.log(power), np.arange(NARROW_BINS, dtype=np.float32)
     fundamental = LOWEST_NOTE * 2 ** (pitch / 12) / PITCH_BIN
@@ -150,12 +157,12 @@ def _harmonics(narrow: np.ndarray, pitch: np.ndarray) -> list[np.ndarray]:
 
 
 def _narrow_spectrum(frames: np.ndarray) -> np.ndarray:
-    """The power up to half of `PITCH_RATE`, in bins fine enough to show the harmonics."""
+    """The power spectrum up to half of `PITCH_RATE`, in bins fine enough to resolve the harmonics."""
     return power_spectrum(frames * _window(PITCH_WINDOW), PITCH_SIZE)[:, :NARROW_BINS]
 
 
 def _autocorrelation(narrow: np.ndarray) -> np.ndarray:
-    """At the lags of possible periods, and one more at each end."""
+    """The normalised autocorrelation at the lags of all possible periods, and one more at each end."""
     correlation = inverse_spectrum(narrow)
     return correlation[:, SHORTEST_PERIOD - 1 : LONGEST_PERIOD + 2] / (correlation[:, :1] + np.float32(1e-20))
 
@@ -166,12 +173,12 @@ def _window_autocorrelation() -> np.ndarray:
 
 
 def _frames(samples: np.ndarray, length: int) -> np.ndarray:
-    """Centred on every `HOP`th sample."""
+    """Frames of `length` samples, centred on every `HOP`th sample."""
     return framed(np.pad(samples.astype(np.float32), length // 2), length, HOP)
 
 
 def _neighbours(values: np.ndarray, reach: int) -> np.ndarray:
-    """`[2 x reach + 1, frames]`, with the edge frames repeated."""
+    """`[2 x reach + 1, frames]`: the values around each frame, with the edge frames repeated."""
     return values.take(arange(values.size) + np.arange(-reach, reach + 1)[:, None], mode="clip")
 
 

@@ -1,4 +1,4 @@
-"""The recordings below a folder."""
+"""Finding the audio and video files in a folder and its subfolders."""
 
 import os
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 CORPUS_SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".webm", ".sph"})
-"""What corpora are published in, and what people convert the other formats to."""
+"""The formats in which corpora are published, and to which people convert the other formats."""
 OTHER_SUFFIXES = (
     ".wave .bwf .rf64 .w64 .aif .aiff .aifc .caf .au .snd .voc .nist .wv .ape .tta .tak .shn .mp2 .mpga .aac "
     ".adts .m4b .m4r .ac3 .eac3 .dts .amr .awb .3ga .qcp .dss .mpc .oma .spx .weba .mka .wma .ra "
@@ -30,14 +30,14 @@ def list_audio(folder: Path) -> list[str]:
 
 
 def passed_over(paths: Iterable[Path]) -> str:
-    """A sentence on the files below these folders that a scan does not take; empty if there are none."""
+    """A sentence that counts the files in these folders that are not recordings, or "" if there are none."""
     paths = list(paths)
     below = {path / name for path in paths if path.is_dir() for name in _below(str(path), "", set())}
     suffixes = Counter(sorted(suffix(file.name) for file in below.difference(paths)))
     others = [(name, count) for name, count in suffixes.most_common() if name not in AUDIO_SUFFIXES]
     if not (total := sum(count for _, count in others)):
         return ""
-    listed = ", ".join(f"{count} {ascii(name)[1:-1] or 'with none'}" for name, count in others[:5])
+    listed = ", ".join(f"{count} {ascii(name)[1:-1] or 'without an extension'}" for name, count in others[:5])
     files = "1 file was" if total == 1 else f"{total} files were"
     return (
         f"{files} passed over for having no audio or video extension ({listed}{', ...' * (len(others) > 5)})."
@@ -50,7 +50,8 @@ def suffix(name: str) -> str:
 
 def _below(parent: str, prefix: str, ancestors: set[str]) -> Iterator[str]:
     real = os.path.realpath(parent)
-    if real in ancestors or not os.access(parent, os.R_OK):  # a link back up; lost+found
+    # Skip a link back to a parent folder, and an unreadable folder such as lost+found.
+    if real in ancestors or not os.access(parent, os.R_OK):
         return
     for entry in list(os.scandir(parent)):
         if entry.name.startswith(".") or entry.name == "__MACOSX":

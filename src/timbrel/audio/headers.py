@@ -1,4 +1,8 @@
-"""Checks of headers against bytes, since FFmpeg reads a cut file quietly and stops at a stale size."""
+"""Checking a file's header against its real size.
+
+FFmpeg reads a truncated file without an error. It also stops at the size that the header declares, even if
+the recorder never updated that size and more samples follow.
+"""
 
 import os
 import re
@@ -12,12 +16,12 @@ ID3_TAG = re.compile(rb"ID3[\2-\4]\0.([\0-\x7f]{4})", re.DOTALL)
 OGG_PAGE = b"OggS\0"
 ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 TRAILERS = (b"LIST", b"ID3", b"id3", b"TAG", b"APETAGEX")
-STRAY_BYTES = 1024  # no more than this after the declared samples is a writer's litter, not speech
+STRAY_BYTES = 1024  # up to this many bytes after the declared samples are taken as padding, not as audio
 
 
 @dataclass(frozen=True)
 class Chunks:
-    """A format that is a row of named chunks, one of which holds the samples."""
+    """The layout of a format that is a sequence of named chunks, one of which holds the samples."""
 
     magic: bytes
     first: int
@@ -41,7 +45,10 @@ CHUNKED = (
 
 @dataclass
 class Part:
-    """One recording's bytes, as a file without a name, so that FFmpeg goes by content as the caches do."""
+    """One recording's bytes, as a file object without a name.
+
+    FFmpeg then identifies the format by content and not by extension, just as the caches identify a file.
+    """
 
     file: BinaryIO
     start: int
@@ -49,7 +56,7 @@ class Part:
     magic: bytes = b""
     corrected_at: int = 0
     corrected: bytes = b""
-    """Read in place of a stale size."""
+    """The bytes that are read at `corrected_at`, in place of a size that the header has wrong."""
 
     def read(self, count: int) -> bytes:
         position = self.file.tell()
@@ -77,7 +84,7 @@ def find_parts(file: BinaryIO, size: int) -> list[Part]:
 
 
 def tag_length(data: bytes) -> int:
-    """Of the ID3 tag that `data` starts with, or 0."""
+    """The length in bytes of the ID3 tag at the start of `data`, or 0 if there is none."""
     tag = ID3_TAG.match(data)
     return 10 + sum(byte << 7 * place for place, byte in enumerate(reversed(tag[1]))) if tag else 0
 
@@ -107,14 +114,15 @@ def _chunked_part(file: BinaryIO, start: int, size: int) -> Part | None:
     name, body, length = _chunk(file, start + chunks.first, chunks)
     while name != chunks.samples:
         if body + length >= size or not name.strip(b"\0"):
-            return part  # FFmpeg knows more ways round a damaged header
+            return part  # FFmpeg may still be able to read a file with a damaged header
         name, body, length = _chunk(file, body + length + -length % chunks.alignment, chunks)
     size_at, width = body - chunks.size_bytes, chunks.size_bytes
     if part.magic in (b"RF64", b"BW64"):
         size_at, width, length = start + 28, 8, int.from_bytes(header[28:36], "little")
 
     if body + length > size:
-        # Writers to a pipe declare the most that they can for "unknown", and some count the header twice.
+        # A program that writes to a pipe declares the largest possible size to mean "unknown". Some other
+        # programs count the header twice.
         unknown = length + chunks.counted_header >= 0x7F << 8 * (width - 1)
         outer_size_fits = abs(start + int.from_bytes(header[4:8], chunks.order) - size) <= 64
         if length > size - start + 64 and not unknown and not outer_size_fits:
@@ -146,7 +154,7 @@ def _end_of_trailers(file: BinaryIO, at: int, size: int, chunks: Chunks) -> int 
 
 
 def _require_whole(file: BinaryIO, size: int) -> None:
-    """For the formats whose cut files FFmpeg would give a shorter duration, or none."""
+    """Refuse a truncated Ogg, MP3, ASF or AVI file, for which FFmpeg reports a shorter duration or none."""
     start = tag_length(_read(file, 0, 10))
     header, declared = _read(file, start, 4096), 0
     if header.startswith(OGG_PAGE):

@@ -12,14 +12,18 @@ from timbrel.support.errors import Wording
 
 SIZE = 256
 BAND_RANGE_DB = 62
-"""Speech's weakest frequencies lie within this of its strongest, and those that a channel has cut do not."""
+"""The bandwidth ends at the highest frequency whose power is within this many decibels of the peak.
+
+The weakest frequencies of speech are within this range, and those that a channel has removed are not.
+"""
 NEAR_PEAK = 0.97
 TAIL = 0.02
+"""The share of training clips at each extreme that a `Profile` leaves out."""
 
 NO_SPEECH: Wording = "No speech was found: it may be music or noise."
 SILENT: Wording = "It is silent."
 LITTLE_SPEECH: Wording = "It holds far less speech than the training clips."
-NARROW_BAND: Wording = "Its band is narrower than the training audio's, as by telephone."
+NARROW_BAND: Wording = "Its bandwidth is narrower than the training audio's, as in a telephone call."
 CLIPPED: Wording = "It is heavily clipped."
 NOISY: Wording = "It is far noisier than the training audio."
 OTHER_LEVEL: Wording = "Its level is far from the training audio's, and this model depends on level."
@@ -27,12 +31,12 @@ OTHER_LEVEL: Wording = "Its level is far from the training audio's, and this mod
 
 class Measures(NamedTuple):
     sound_seconds: float
-    """Its length, or 0 if it is silent."""
+    """The clip's length, or 0 if it is silent."""
     speech_seconds: float
     highest_hertz: float
     clipped_share: float
     contrast_db: float
-    """Of the speech over the quietest moments."""
+    """The level of the speech above the quietest frames, which estimates the signal-to-noise ratio."""
     level_db: float
 
 
@@ -41,7 +45,7 @@ def measure(samples: np.ndarray, speech: Speech) -> Measures:
     frames = spoken[: len(spoken) // SIZE * SIZE].reshape(-1, SIZE) * np.hanning(SIZE).astype(np.float32)
     spectrum = np.square(np.abs(scipy.fft.rfft(frames))).mean(0)
     highest = np.flatnonzero(spectrum >= spectrum.max() * 10 ** (-BAND_RANGE_DB / 10))[-1]
-    # By the clip's own extremes, since clipped audio may have been turned down since.
+    # Clipping is measured against the clip's own extremes, because it may have been attenuated afterwards.
     middle, reach = (samples.max() + samples.min()) / 2, np.ptp(samples) / 2
     clipped = np.count_nonzero(np.abs(samples - middle) > NEAR_PEAK * reach) / len(spoken)
     return Measures(
@@ -55,7 +59,7 @@ def measure(samples: np.ndarray, speech: Speech) -> Measures:
 
 
 def combined(parts: list[Measures]) -> Measures:
-    """Of a long recording, from those of its windows."""
+    """The measures of a long recording, from those of its windows."""
     values = np.array(parts)
     sound, speech = values[:, :2].sum(0)
     return Measures(sound, speech, *np.average(values[:, 2:], 0, values[:, 1] if speech else None))
@@ -63,7 +67,7 @@ def combined(parts: list[Measures]) -> Measures:
 
 @dataclass(frozen=True)
 class Profile:
-    """The edges of what a model trained on, leaving out the oddest few clips."""
+    """The range of each measure over a model's training clips, without the most extreme few."""
 
     least_speech_seconds: float
     lowest_band_hertz: float
@@ -73,7 +77,7 @@ class Profile:
 
     @classmethod
     def of(cls, measures: np.ndarray) -> Self:
-        """From a row of `Measures` for each training clip."""
+        """Build a profile from an array with a row of `Measures` for each training clip."""
         low, high = (
             Measures(*np.quantile(measures, share, 0).astype(float).round(4).tolist())
             for share in (TAIL, 1 - TAIL)
@@ -81,24 +85,24 @@ class Profile:
         levels = [low.level_db, high.level_db]
         return cls(low.speech_seconds, low.highest_hertz, high.clipped_share, low.contrast_db, levels)
 
-    def edges(self, hears_level: bool) -> dict[str, tuple[float, float]]:
-        """By field of `Measures`, the range that holds all but a `TAIL` of training clips at each end."""
+    def edges(self, depends_on_level: bool) -> dict[str, tuple[float, float]]:
+        """For each field of `Measures`, the range of the training clips without a `TAIL` at each end."""
         quietest, loudest = self.level_range_db
         return {
             "speech_seconds": (self.least_speech_seconds, np.inf),
             "highest_hertz": (self.lowest_band_hertz, np.inf),
             "clipped_share": (-np.inf, self.most_clipped_share),
             "contrast_db": (self.least_contrast_db, np.inf),
-        } | ({"level_db": (quietest, loudest)} if hears_level else {})
+        } | ({"level_db": (quietest, loudest)} if depends_on_level else {})
 
-    def warnings(self, clip: Measures, hears_level: bool) -> list[str]:
-        """A sentence for each way in which `clip` is far outside, not merely at the edge."""
+    def warnings(self, clip: Measures, depends_on_level: bool) -> list[str]:
+        """A sentence for each measure on which `clip` is far outside the training range."""
         quietest, loudest = self.level_range_db
         checks = {
             LITTLE_SPEECH: clip.speech_seconds < min(0.7 * self.least_speech_seconds, 1.5),
             NARROW_BAND: clip.highest_hertz < 0.8 * self.lowest_band_hertz,
             CLIPPED: clip.clipped_share > max(3 * self.most_clipped_share, 0.01),
             NOISY: clip.contrast_db < min(self.least_contrast_db - 6, 12),
-            OTHER_LEVEL: hears_level and not quietest - 10 < clip.level_db < loudest + 10,
+            OTHER_LEVEL: depends_on_level and not quietest - 10 < clip.level_db < loudest + 10,
         }
         return [sentence for sentence, applies in checks.items() if applies]

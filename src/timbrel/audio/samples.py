@@ -12,13 +12,13 @@ SILENCE = 2e-4  # peak to peak: a few steps of 16-bit dither
 
 
 def cut(samples: np.ndarray, start: float, end: float) -> np.ndarray:
-    """The segment between two times in seconds; NaN means the recording's own edge."""
+    """The segment between two times in seconds. NaN stands for the start or the end of the recording."""
     first, last = (None if np.isnan(time) else round(time * SAMPLE_RATE) for time in (start, end))
     return samples[first:last]
 
 
 def at_least(samples: np.ndarray, length: int) -> np.ndarray:
-    """With zeros after them, if they are fewer."""
+    """Pad the samples with trailing zeros to at least `length`."""
     return np.pad(samples, (0, np.maximum(0, length - samples.size)))
 
 

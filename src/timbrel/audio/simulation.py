@@ -1,4 +1,4 @@
-"""Made-up rooms, microphones and noise, so that training under conditions needs no download."""
+"""Simulated rooms, microphones and noise, so that augmentation needs no download."""
 
 import numpy as np
 import scipy.fft
@@ -13,7 +13,7 @@ OCTAVES = 62.5 * 2.0 ** np.arange(8)
 
 
 def room_response(random: Random) -> np.ndarray:
-    """The direct sound, some early reflections, and a diffuse tail whose high notes die first."""
+    """A room impulse response: direct sound, early reflections, and a tail whose treble decays first."""
     reverberation_seconds = _log_uniform(random, 0.12, 0.8)
     count = scipy.fft.next_fast_len(int(0.8 * reverberation_seconds * SAMPLE_RATE), real=True)
     time = np.arange(count) / SAMPLE_RATE
@@ -29,7 +29,10 @@ def room_response(random: Random) -> np.ndarray:
 
 
 def microphone_response(random: Random) -> np.ndarray:
-    """A band, a tilt, and some resonances, from a studio's flat response to a cheap capsule's."""
+    """A microphone's impulse response, with a random pass band, spectral tilt and resonances.
+
+    The responses range from a studio microphone's flat one to a cheap capsule's.
+    """
     hertz = _hertz(RESPONSE_SAMPLES).clip(min=10)
     octaves = np.log2(hertz / 1000)
     decibels = _ripple(random, 2) + random.normal(0, 2) * octaves.clip(min=-3)
@@ -42,8 +45,8 @@ def microphone_response(random: Random) -> np.ndarray:
     return _minimum_phase(decibels)
 
 
-def noise_like_a_place(speech: np.ndarray, random: Random) -> np.ndarray:
-    """As long as `speech`: a steady background with, at random, a crowd, clatter and mains hum."""
+def ambient_noise(speech: np.ndarray, random: Random) -> np.ndarray:
+    """Noise as long as `speech`: a steady background with, at random, babble, clatter and mains hum."""
     count = len(speech)
     size = scipy.fft.next_fast_len(count, real=True)
     steady = _coloured(random.standard_normal(size), random, random.uniform(0, 6))
@@ -68,14 +71,14 @@ def filtered(samples: np.ndarray, gains: np.ndarray) -> np.ndarray:
 
 
 def convolved(samples: np.ndarray, response: np.ndarray) -> np.ndarray:
-    """As long as `samples`."""
+    """The convolution of `samples` with `response`, cut to the length of `samples`."""
     size = scipy.fft.next_fast_len(len(samples) + len(response), real=True)
     spectrum = scipy.fft.rfft(samples, size) * scipy.fft.rfft(response.astype(samples.dtype), size)
     return scipy.fft.irfft(spectrum, size)[: len(samples)]
 
 
 def _babble(speech: np.ndarray, size: int, random: Random) -> np.ndarray:
-    """The clip itself, backwards and at other pitches, so that a copy depends on no other clip."""
+    """Babble made from the clip itself, reversed and pitch-shifted, so that it depends on no other clip."""
     crowd = np.zeros(size)
     for _ in range(random.integers(3, 7)):
         pitch = 2 ** (random.choice([-1, 1]) * random.uniform(0.15, 0.6))
@@ -107,7 +110,7 @@ def _ripple(random: Random, deviation: float) -> np.ndarray:
 
 
 def _minimum_phase(decibels: np.ndarray) -> np.ndarray:
-    """The response with these gains that sounds soonest, as real transducers nearly do."""
+    """The minimum-phase impulse response with these gains. Real transducers are nearly minimum-phase."""
     cepstrum = scipy.fft.irfft(decibels.clip(min=decibels.max() - 70) * np.log(10) / 20)
     cepstrum[1 : RESPONSE_SAMPLES // 2] *= 2
     cepstrum[RESPONSE_SAMPLES // 2 + 1 :] = 0

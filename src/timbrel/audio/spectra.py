@@ -1,7 +1,7 @@
-"""The default speaker system's frames: each 20 ms of sound as log energies at two resolutions.
+"""The default speaker system's frames: log band energies at two resolutions, every 20 ms.
 
-A short window in mel bands shows the vocal tract. A long window in narrow bands shows the harmonics,
-and the fine ripple that the speaker's place in the room leaves on every one of them.
+A short window with mel bands shows the vocal tract. A long window with narrow bands shows the harmonics, and
+the fine spectral ripple that depends on the speaker's position in the room.
 """
 
 from typing import Literal, NamedTuple
@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from timbrel.audio.cepstra import mel, triangles
+from timbrel.audio.samples import SAMPLE_RATE
 
 HOP = 320
-NYQUIST = 8000
+NYQUIST = SAMPLE_RATE // 2
 PRE_EMPHASIS = 0.97
 POWER_FLOOR = 1e-12
 DYNAMIC_RANGE = 1e-8
@@ -47,7 +48,7 @@ CENTRES = np.concatenate([part.hertz @ part.filters() / part.filters().sum(0) fo
 
 
 def energies(frames: np.ndarray) -> np.ndarray:
-    """Log frames as energies at one overall level, so that gain is no cue, and without digital silence."""
+    """Convert log frames to energies, dropping digital silence and normalising the level to remove gain."""
     power = np.exp(frames, dtype=np.float32)
     total = power.sum(1)
     audible = total >= total.max() * DYNAMIC_RANGE
@@ -55,10 +56,11 @@ def energies(frames: np.ndarray) -> np.ndarray:
 
 
 def quality(power: np.ndarray) -> tuple[float, ...]:
-    """A clip's quality measures: the logs of its contrast, its peaks' contrast, its length and its treble.
+    """A clip's quality measures: the logs of its contrast, peak contrast, length and treble share.
 
-    Contrast is the energy of the loud frames over that of the quiet ones, in decibels. Noise lowers it.
-    Treble is the share of the energy that a telephone would cut off.
+    Contrast is the level of the loud frames above the quiet ones, in decibels, and peak contrast is their
+    level above the median frame. Noise lowers both. The treble share is the part of the energy that a
+    telephone would remove.
     """
     levels = np.sort(power[:, COLUMNS["long"]].sum(1))
     quiet, middle, loud = 10 * np.log10(levels[(np.array([0.1, 0.5, 0.95]) * len(levels)).astype(int)])
@@ -67,5 +69,5 @@ def quality(power: np.ndarray) -> tuple[float, ...]:
 
 
 def could_be_speech(quality: np.ndarray) -> np.ndarray:
-    """Speech rises and falls with its syllables; silence, hum and hiss do not."""
+    """Whether a clip has the contrast of speech, whose level varies as silence, hum and hiss do not."""
     return quality[..., 0] >= np.log1p(LEAST_SPEECH_CONTRAST)

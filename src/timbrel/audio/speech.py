@@ -1,4 +1,4 @@
-"""Finding the speech in a recording, whatever its gain, its offset and the pauses around it."""
+"""Finding the speech in a recording, whatever its gain, its DC offset and the pauses around it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,34 +19,37 @@ DETECTOR_LEVEL = 0.1
 OFFSET_SAMPLES = 400
 """Two moving averages of this length keep what lies below about 20 Hz."""
 
-SURE, LIKELY = 0.5, 0.2
-"""A stretch of speech is likely throughout, and sure somewhere."""
-FEWEST_SURE_FRAMES = 10
-NEARLY_ALL, SLOWED = 0.85, 1.4
-"""The detector misses shouts for their pitch. Where it leaves much energy out, it hears the sound slowed."""
-LEAST_SHARE, CERTAIN, FEWEST_CERTAIN_FRAMES = 0.4, 0.9, 70
-"""A few notes of music can pass for speech, so speech must hold much of the energy or be certain for long."""
+ONSET_PROBABILITY, SUSTAIN_PROBABILITY = 0.5, 0.2
+FEWEST_ONSET_FRAMES = 10
+"""A stretch is speech if all of it reaches the lower probability, and this many frames reach the higher."""
+RETRY_BELOW_SHARE, SLOWED = 0.85, 1.4
+"""The detector misses shouts because of their high pitch. So if the speech that it finds holds less than this
+share of the energy, it runs again on the audio slowed down by this factor."""
+LEAST_ENERGY_SHARE, HIGH_PROBABILITY, FEWEST_HIGH_FRAMES = 0.4, 0.9, 70
+"""A few notes of music can be mistaken for speech. So the speech must either hold this share of the energy,
+or reach the high probability in this many frames."""
 REACH = 30
-"""Frames either side of what the detector finds, since it is late to soft onsets."""
+"""The frames searched on each side of the detected speech, because the detector is late on soft onsets."""
 MARGIN = 10
-"""Frames kept either side of each loud one."""
+"""The frames kept on each side of a loud frame."""
 LOUD_WITHIN_DB = (15, 30)
-"""Below a stretch's own level: a frame within the first is always loud, and one beyond the second never."""
+"""A frame is always loud within the first distance of its stretch's level, and never beyond the second."""
 ABOVE_FLOOR_DB = 6
+"""Between those two distances, a frame is loud if it is this far above the noise floor."""
 
 SHORTEST_WINDOW = 100
 SENTENCE_PAUSE = 35
-"""Frames left out between two stretches, which with their margins are a pause of over half a second."""
+"""A gap of this many dropped frames ends a sentence. With its margins, it is over half a second long."""
 
 
 @dataclass(frozen=True)
 class Speech:
     samples: np.ndarray
-    """The whole recording without its offset, in whole frames."""
+    """The whole recording without its DC offset, padded to whole frames."""
     power: np.ndarray
-    """Of each frame."""
+    """The mean power of each frame."""
     kept: np.ndarray
-    """Which frames are speech. Where none is `found`, the loud ones, so that features can still be made."""
+    """A mask of the speech frames. If no speech was `found`, it marks the loud frames, to give features."""
     found: np.bool_
 
     @property
@@ -62,7 +65,10 @@ class Speech:
         return self.samples.reshape(-1, FRAME)[self.kept].ravel()
 
     def window_edges(self, most_seconds: float) -> np.ndarray:
-        """Cuts in `joined`: between sentences, and then at the clearest pause of any piece too long."""
+        """The boundaries of the windows, as sample positions in `joined`.
+
+        The speech is cut between sentences, and a piece longer than `most_seconds` at its clearest pause.
+        """
         places = np.flatnonzero(self.kept)
         left_out = np.diff(places, prepend=places[:1]) - 1
         quietness = -np.log(
@@ -88,7 +94,7 @@ class Speech:
         return edges * FRAME
 
     def mean_over_windows(self, most_seconds: float, of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """Of a function of each window's samples, weighted by their number."""
+        """The mean of the function `of` over the windows, weighted by their lengths."""
         edges, joined = self.window_edges(most_seconds), self.joined()
         values = stacked(edges.size - 1, lambda piece: of(joined[edges[piece] : edges[piece + 1]]))
         return np.average(values, 0, np.diff(edges)).astype(np.float32)
@@ -104,7 +110,7 @@ def find_speech(samples: np.ndarray) -> Speech:
     )
     searched = widened(detected, REACH) | ~detected.any()
 
-    # The detector's frames are coarse and move with the start of the file, so loudness sets the edges.
+    # The detector's frames are coarse and depend on where the file starts, so energy sets the exact edges.
     smooth = moving_average(power, 3).clip(min=power.min())
     above_floor = np.quantile(smooth, 0.05) * _ratio(ABOVE_FLOOR_DB)
     level = _loud_power(smooth, lambda values: _run_totals(values, searched))
@@ -120,7 +126,7 @@ def without_offset(samples: np.ndarray) -> np.ndarray:
 
 @overridable
 def moving_average(values: np.ndarray, length: int) -> np.ndarray:
-    """Over an odd `length`, with the edges mirrored."""
+    """The centred mean over an odd `length` of values, with the edges mirrored."""
     return uniform_filter1d(values, length, output=np.float64)
 
 
@@ -141,26 +147,33 @@ def runs(mask: np.ndarray) -> list[tuple[int, int]]:
 
 
 def _detected(samples: np.ndarray, power: np.ndarray) -> np.ndarray:
-    """By frame. The detector hears every recording at one level, since it misses very quiet speech."""
+    """A mask of the frames that the detector takes for speech.
+
+    The recording is brought to a fixed level first, because the detector misses very quiet speech.
+    """
     levelled = samples * (DETECTOR_LEVEL / np.sqrt(_loud_power(power))).astype(np.float32)
 
     def probabilities(slowed: float) -> np.ndarray:
-        heard = slowed_down(levelled, slowed) if slowed != 1 else levelled
+        audio = slowed_down(levelled, slowed) if slowed != 1 else levelled
         places = arange(power.size) * FRAME * slowed / VAD_FRAME
-        return speech_probabilities(heard).take(places.astype(int), mode="clip")
+        return speech_probabilities(audio).take(places.astype(int), mode="clip")
 
     def stretches(likelihood: np.ndarray) -> tuple[np.ndarray, float]:
         """The speech, and its share of the recording's energy."""
-        likely = likelihood >= LIKELY
-        detected = likely & (_run_totals(likelihood >= SURE, likely) >= FEWEST_SURE_FRAMES)
+        likely = likelihood >= SUSTAIN_PROBABILITY
+        detected = likely & (_run_totals(likelihood >= ONSET_PROBABILITY, likely) >= FEWEST_ONSET_FRAMES)
         return detected, (power * widened(detected, MARGIN)).sum() / power.sum()
 
     plain = probabilities(1)
     likelihood = branch(
-        stretches(plain)[1] < NEARLY_ALL, lambda: np.maximum(plain, probabilities(SLOWED)), lambda: plain
+        stretches(plain)[1] < RETRY_BELOW_SHARE,
+        lambda: np.maximum(plain, probabilities(SLOWED)),
+        lambda: plain,
     )
     detected, share = stretches(likelihood)
-    return detected & ((share >= LEAST_SHARE) | ((likelihood >= CERTAIN).sum() >= FEWEST_CERTAIN_FRAMES))
+    return detected & (
+        (share >= LEAST_ENERGY_SHARE) | ((likelihood >= HIGH_PROBABILITY).sum() >= FEWEST_HIGH_FRAMES)
+    )
 
 
 def _run_totals(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -170,7 +183,7 @@ def _run_totals(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def _loud_power(power: np.ndarray, total: Callable[[np.ndarray], np.ndarray] = np.sum) -> np.ndarray:
-    """The mean power with loud frames weighted up, so that no amount of quiet changes it."""
+    """The mean power with frames weighted by their amplitude, so that long pauses hardly change it."""
     weights = np.sqrt(power)
     return total(power * weights) / total(weights)
 

@@ -4,14 +4,16 @@ import numpy as np
 import scipy.fft
 
 from timbrel.audio.cepstra import power_spectrum
+from timbrel.audio.descriptors import HOP
+from timbrel.audio.samples import SAMPLE_RATE
 from timbrel.support.traceable import arange, overridable
 
-FRAMES_PER_SECOND = 100
+FRAMES_PER_SECOND = SAMPLE_RATE // HOP
 PERCENTILES = (1, 10, 25, 50, 75, 90, 99)
 ROUNDING = 1e-4
 LEVELS = (0.25, 0.5, 0.75)
 MODULATION_BANDS = ((0.5, 2), (2, 4), (4, 8), (8, 20))
-"""In hertz: phrases, words, syllables, and sounds within them."""
+"""Modulation frequencies in hertz: roughly the rates of phrases, words, syllables and phones."""
 
 NAMES = (
     *(f"percentile {percent}" for percent in PERCENTILES),
@@ -41,7 +43,10 @@ NAMES = (
 
 
 def statistics(contours: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """`[NAMES, contours]` of `[contours, frames]`, with three frames or more. `weights` is by frame."""
+    """Summarise `[contours, frames]`, of three frames or more, as `[NAMES, contours]`.
+
+    `weights` has a value for each frame, and is used for the weighted mean and deviation.
+    """
     count, tiny = contours.shape[1], np.float32(1e-9)
     ordered = np.sort(contours)
     percentiles = ordered[:, np.round(np.array(PERCENTILES) / 100 * (count - 1)).astype(int)].T
@@ -61,7 +66,7 @@ def statistics(contours: np.ndarray, weights: np.ndarray) -> np.ndarray:
     explained = np.square(shapes).mean(1) @ trends**2
 
     steps = np.diff(contours)
-    # Several descriptors move in steps, and rounding must not decide which way a flat stretch leans.
+    # Several descriptors are constant for stretches, in which rounding errors must not count as rises.
     least = np.float32(ROUNDING) * np.abs(ordered[:, [0, -1]]).max(1, keepdims=True)
     rising = steps > least
     rises, ascent = np.count_nonzero(rising, 1), np.maximum(steps, 0).sum(1)
@@ -105,12 +110,15 @@ def statistics(contours: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 @overridable
 def fast_size(least: int) -> int:
-    """For an FFT."""
+    """The smallest fast FFT size that is at least `least`."""
     return scipy.fft.next_fast_len(least, real=True)
 
 
 def correlations(contours: np.ndarray, leading: list[int]) -> np.ndarray:
-    """`[leading, contours]`: Pearson's r of some of `[contours, frames]` with all. It is 0 for a flat one."""
+    """`[leading, contours]`: Pearson's r between the `leading` rows of `[contours, frames]` and all rows.
+
+    It is 0 for a constant contour.
+    """
     centred = contours - contours.mean(1, keepdims=True)
     standard = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + np.float32(1e-6))
     # A contour's r with itself varies only by rounding, which scaling the features would magnify.

@@ -20,7 +20,7 @@ INPUTS, OUTPUT = ("input", "h", "c"), "speech_probs"
 
 
 def speech_probabilities(samples: np.ndarray) -> np.ndarray:
-    """One for each `VAD_FRAME` samples, the last of which are padded."""
+    """The probability of speech in each frame of `VAD_FRAME` samples. The last frame is zero-padded."""
     padded = np.pad(samples.astype(np.float32), (CONTEXT, -samples.size % VAD_FRAME))
     state = np.zeros(STATE, np.float32)
     return run_network(framed(padded, CONTEXT + VAD_FRAME, VAD_FRAME).copy(), state, state).ravel()

@@ -1,4 +1,4 @@
-"""A long recording as pieces that are scored one at a time."""
+"""Cutting a long recording into windows that are scored one at a time."""
 
 from collections.abc import Iterable, Iterator
 
@@ -7,11 +7,11 @@ import numpy as np
 from timbrel.audio.samples import SAMPLE_RATE
 
 WINDOW_SECONDS = 15
-"""Audio of two windows or more is scored window by window and averaged."""
+"""A recording of at least two windows is scored window by window, and the scores are averaged."""
 
 
 def windows(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """Consecutive windows of a stream; the last one takes the remainder, so none is a stub."""
+    """Consecutive windows of a stream. The last one includes the remainder, so that it is not too short."""
     length = WINDOW_SECONDS * SAMPLE_RATE
     held, size = [np.zeros(0, np.float32)], 0
     for block in blocks:

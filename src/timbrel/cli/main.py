@@ -64,7 +64,7 @@ app.add_typer(cache.app, name="cache")
 
 
 def main() -> None:
-    # A third of the time to import the big libraries and exit is the collector walking their objects.
+    # By default, garbage collection takes a third of the time to import the large libraries and to exit.
     gc.set_threshold(*COLLECTION_THRESHOLDS)
     atexit.register(gc.freeze)
     respect_cpu_limit()

@@ -12,27 +12,30 @@ from timbrel.support.device import Choice, choose
 Models = Annotated[
     list[str] | None,
     typer.Option(
-        "--model", metavar="NAME@ALIAS|DIR", help="A model instead of the champions. Repeat for several."
+        "--model",
+        metavar="NAME@ALIAS|DIR",
+        help="Use this registered or exported model instead of the champions. Repeat it for several.",
     ),
 ]
-Device = Annotated[Choice | None, typer.Option(help="Where speech encoders run.")]
+Device = Annotated[Choice | None, typer.Option(help="The device on which pretrained speech encoders run.")]
 
 
 def predict(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Recordings, or folders of them.")],
-    task: Annotated[str | None, typer.Option(help="Only this task.")] = None,
+    task: Annotated[str | None, typer.Option(help="Use only this task's models.")] = None,
     model: Models = None,
-    timeline: Annotated[bool, typer.Option("--timeline", help="A row for each turn of speech.")] = False,
-    channels: Annotated[bool, typer.Option("--channels", help="Score each channel apart.")] = False,
+    timeline: Annotated[bool, typer.Option("--timeline", help="Give a row for each turn of speech.")] = False,
+    channels: Annotated[bool, typer.Option("--channels", help="Score each channel separately.")] = False,
     output_format: Annotated[
-        Literal["csv", "json", "rttm"], typer.Option("--format", help="rttm is for a timeline.")
+        Literal["csv", "json", "rttm"],
+        typer.Option("--format", help="The output format. rttm needs --timeline and a speaker model."),
     ] = "csv",
     output: Annotated[
-        Path | None, typer.Option(help="Write here, not to standard output.", dir_okay=False)
+        Path | None, typer.Option(help="Write to this file instead of standard output.", dir_okay=False)
     ] = None,
     device: Device = None,
 ) -> None:
-    """Score recordings with the champions. Exits 1 if any could not be scored."""
+    """Score recordings with the champions. The exit status is 1 if any could not be scored."""
     from timbrel.audio.finding import AUDIO_SUFFIXES
     from timbrel.serving.loading import load
     from timbrel.serving.timeline import to_rttm
@@ -41,10 +44,12 @@ def predict(
     from timbrel.support.spreadsheet import to_csv
 
     if output and output.suffix.lower() in AUDIO_SUFFIXES:
-        raise TimbrelError(f"--output {output} names a recording. Give a .csv or .json file.")
+        raise TimbrelError(
+            f"--output {output} has the extension of a recording. Name a .csv, .json or .rttm file."
+        )
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
-    choose(device, outranks=True)
+    choose(device, overrides=True)
     predictor = load(*model or (), task=task)
     note(f"Models: {', '.join(predictor.labels.values())}")
     if output_format == "rttm" and not (timeline and predictor.marker):
@@ -55,7 +60,7 @@ def predict(
     else:
         records: list[Any] = rows.astype(object).where(rows.notna(), None).to_dict("records")
         text = to_rttm(records) if output_format == "rttm" else json.dumps(records, indent=1) + "\n"
-    if output_format == "rttm":  # it has no place for them
+    if output_format == "rttm":  # RTTM has no field for errors and warnings
         for file, reason in (
             (row["file"], row["error"] or row["warning"]) for row in records if row["start"] is None
         ):
@@ -65,24 +70,29 @@ def predict(
         output.write_bytes(data)
     else:
         sys.stdout.buffer.write(data)
-    if failed := (rows["error"] != "").sum():
-        raise TimbrelError(f"{failed} of the recordings could not be scored; the error column says why.")
+    if failed := rows.loc[rows["error"] != "", "file"].nunique():
+        where = "the lines above say" if output_format == "rttm" else "the error column says"
+        raise TimbrelError(f"{failed} of the recordings could not be scored; {where} why.")
 
 
 def serve(
     host: Annotated[
-        str, typer.Option(help="There is no login: put a proxy in front of any other.")
+        str,
+        typer.Option(
+            help="The address to listen on. The server has no login, so expose it only through a proxy."
+        ),
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
     model: Models = None,
-    max_megabytes: Annotated[float | None, typer.Option(min=0, help="The largest upload.")] = None,
-    max_seconds: Annotated[float | None, typer.Option(min=0, help="The longest recording.")] = None,
+    max_megabytes: Annotated[float | None, typer.Option(min=0, help="Refuse larger uploads.")] = None,
+    max_seconds: Annotated[float | None, typer.Option(min=0, help="Refuse longer recordings.")] = None,
     max_requests: Annotated[
-        int | None, typer.Option(min=2, help="The most requests at work or waiting. Others get 503.")
+        int | None,
+        typer.Option(min=2, help="The most requests in progress or waiting. Further ones get status 503."),
     ] = None,
     device: Device = None,
 ) -> None:
-    """Serve the champions over HTTP, and follow the alias when it moves."""
+    """Serve the champions over HTTP, and switch to a new champion when one is promoted."""
     from timbrel.support.services import require_free_port
 
     require_free_port(host, port)
@@ -94,7 +104,7 @@ def serve(
     from timbrel.serving.uploads import Limits
     from timbrel.support.progress import note
 
-    choose(device, outranks=True)
+    choose(device, overrides=True)
     current = Current(locator(*model or ()))
     limits = Limits(
         max_megabytes or Limits.megabytes, max_seconds or Limits.seconds, max_requests or Limits.requests

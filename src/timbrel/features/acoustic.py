@@ -1,4 +1,4 @@
-"""Timbrel's own set: statistics of a voice's low-level descriptors, in NumPy alone."""
+"""The `acoustic` front end: statistics of a voice's low-level descriptors, computed with NumPy and SciPy."""
 
 from typing import Any
 
@@ -11,11 +11,11 @@ from timbrel.features.front_end import FrontEnd
 
 FEWEST_SAMPLES = SAMPLE_RATE // 10
 LEADING = ("log energy", "pitch", "voicing", "centroid", "cepstrum 1", "cepstrum 2", "cepstrum 3")
-"""How every descriptor moves with these, such as pitch with loudness, is part of the set."""
+"""The features include every descriptor's correlation with each of these, such as loudness with pitch."""
 
 
 class Acoustic(FrontEnd):
-    """The statistics of each descriptor, smoothed over three frames, and of its delta; then correlations."""
+    """Statistics of each descriptor (smoothed over three frames) and of its delta, then correlations."""
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         frames = descriptors.descriptors(at_least(samples, FEWEST_SAMPLES))

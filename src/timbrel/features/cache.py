@@ -1,4 +1,4 @@
-"""One file for each clip and view, named by everything that decides its contents."""
+"""The feature cache: a file for each clip and view, under a key that covers all that affects its contents."""
 
 import os
 import time
@@ -25,7 +25,7 @@ class FeatureCache:
             os.utime(self._path(key))  # marks it as in use, for `prune`
         except FileNotFoundError:
             return False
-        except PermissionError:  # a teammate's entry
+        except PermissionError:  # the entry belongs to another user of a shared cache
             return self._path(key).exists()
         return True
 
@@ -46,7 +46,7 @@ class FeatureCache:
         self._mark(feature_set)
 
     def absorb(self, feature_set: Path) -> None:
-        """Take in a feature set that `dvc pull` brought, so that only new clips are extracted here."""
+        """Copy a feature set that `dvc pull` fetched into the cache, so that its clips are not extracted."""
         if self._marker(feature_set).exists():
             return
         from timbrel.features.feature_set import FeatureSet
@@ -59,7 +59,7 @@ class FeatureCache:
             self._mark(feature_set)
 
     def entries(self) -> Iterator[tuple[str, Path, os.stat_result]]:
-        """Each file with its view."""
+        """The view, path and status of each cached file."""
         for path in (self.root / "features").glob("*/*/*"):
             yield path.parent.parent.name, path, path.stat()
 

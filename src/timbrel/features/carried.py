@@ -1,4 +1,4 @@
-"""Pretrained encoders that travel inside an export, so that it predicts offline."""
+"""Pretrained encoders that are stored inside an export, so that it can predict offline."""
 
 import re
 from pathlib import Path
@@ -10,13 +10,13 @@ FOLDER = "encoders"
 HASH_LENGTH = 12
 
 _found: dict[str, Path] = {}
-"""By name. A name holds a hash of its encoder, so two exports never mean different things by one."""
+"""The path of each encoder, by name. A name includes the encoder's hash, so exports cannot clash."""
 
 
 @runtime_checkable
 class Carriable(Protocol):
     def carry(self, root: Path) -> str:
-        """Write the weights under `root`, at their `name_for`, and give the front end's name there."""
+        """Write the weights under `root`, at their `name_for`, and return the front end's new name."""
 
 
 def name_for(stem: str, description: dict[str, Any]) -> str:
@@ -24,11 +24,12 @@ def name_for(stem: str, description: dict[str, Any]) -> str:
 
 
 def look_in(*roots: Path) -> None:
+    """Register the encoders that are stored under these folders, so that `location` finds them."""
     for root in roots:
         hashed = (root / FOLDER).glob(f"*-{'[0-9a-f]' * HASH_LENGTH}*")
         _found.update({f"{FOLDER}/{path.name}": path.resolve() for path in hashed})
 
 
 def location(name: str) -> str:
-    """Where a carried encoder lies. Any other name stays as it is."""
+    """The path of an encoder that an export holds. Any other name is returned unchanged."""
     return str(_found.get(name, name))

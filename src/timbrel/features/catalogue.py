@@ -14,7 +14,7 @@ Output = Literal["frames", "vector"]
 @dataclass(frozen=True)
 class Entry:
     module: str
-    """It is imported on use, since each brings its own libraries."""
+    """The module is imported only when it is used, because each front end needs its own libraries."""
     factory: str
     arguments: dict[str, Any]
     output: Output
@@ -23,7 +23,7 @@ class Entry:
 
 SMILE, MFCC, ENCODER, OWN = (f"timbrel.features.{name}" for name in ("smile", "mfcc", "encoder", "own"))
 SPEAKER_ENCODER = "onnx:"
-"""Before a speaker encoder's name, since a hub's name does not say what kind of model it is."""
+"""The prefix of a speaker encoder's name. A Hugging Face name alone does not tell the kind of model."""
 FRONT_ENDS = {
     "acoustic": Entry("timbrel.features.acoustic", "Acoustic", {}, "vector"),
     "is13": Entry(SMILE, "Smile", {"feature_set": "IS13"}, "vector"),
@@ -37,7 +37,7 @@ FRONT_ENDS = {
 
 
 def entry(name: str) -> Entry:
-    """Any name outside the table is a pretrained encoder's or, as `module:Class`, a user's own."""
+    """Look up a front end. An unlisted name is a pretrained encoder or, as `module:Class`, a user's own."""
     if name.startswith(SPEAKER_ENCODER):
         arguments = {"model": name.removeprefix(SPEAKER_ENCODER)}
         return Entry("timbrel.features.speaker_encoder", "SpeakerEncoder", arguments, "vector")
@@ -52,12 +52,12 @@ def pretrained(name: str) -> str | None:
 
 
 def require_output(name: str, output: Output) -> None:
-    """For a setting's validator."""
+    """Raise `ValueError`, as a setting's validator must, unless the front end gives this kind of output."""
     if (found := entry(name).output) != output:
         words = {"frames": "a row for each frame", "vector": "one vector for each clip"}
         suitable = ", ".join(other for other, each in FRONT_ENDS.items() if each.output == output)
         raise ValueError(
-            f"{name} gives {words[found]}, and this task reads {words[output]}, as from {suitable}"
+            f"{name} gives {words[found]}, but this task needs {words[output]}. Use one such as {suitable}"
         )
 
 

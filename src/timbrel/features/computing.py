@@ -1,4 +1,4 @@
-"""From a clip's samples to its features. The cache key covers this and all that it imports."""
+"""Computing a clip's features from its samples. The cache key covers this module and all that it imports."""
 
 import io
 from collections.abc import Iterable, Mapping
@@ -17,7 +17,7 @@ from timbrel.support.errors import AudioError, CorpusError
 from timbrel.support.files import hash_bytes
 
 WINDOW_SECONDS = 4
-"""A vector summarises at most this much speech, so that a long clip's is like those of short ones."""
+"""A long clip's vector is the mean over windows of at most this length, so it resembles a short clip's."""
 
 SourcesOf = Mapping[Condition, conditions.Sources]
 
@@ -27,12 +27,12 @@ class Segment:
     start: float
     end: float
     keys: dict[View, str]
-    """The cache key of each view that is wanted of it."""
+    """The cache key of each view that is to be computed for this segment."""
 
 
 @dataclass(frozen=True)
 class Recording:
-    """One file with its uncached clips, decoded once for all of them by a worker that needs no disk."""
+    """A file and its uncached clips. It holds the file's bytes, so a worker needs no access to the disk."""
 
     path: Path
     content: str
@@ -48,34 +48,34 @@ def compute(view: View, samples: np.ndarray) -> np.ndarray:
 def compute_all(
     views: Iterable[View], samples: np.ndarray, sources: SourcesOf | None = None
 ) -> dict[View, np.ndarray]:
-    """One clip's features. Training and prediction both come through here.
+    """Compute these views of one clip. Training and prediction both use this function.
 
-    `sources` has the recordings of any condition that names folders.
+    `sources` holds the noise and impulse responses of each condition that names folders of them.
     """
 
     @cache
-    def heard(condition: Condition | None, speed: float) -> np.ndarray:
+    def audio(condition: Condition | None, speed: float) -> np.ndarray:
         changed = under(condition, samples, sources or {}) if condition else samples
         return changed if speed == 1 else decoding.conform(changed, round(SAMPLE_RATE * speed))
 
     @cache
     def speech(condition: Condition | None, speed: float) -> Speech:
-        return find_speech(heard(condition, speed))
+        return find_speech(audio(condition, speed))
 
     features = {}
     for view in views:
         version = view.condition, view.speed
         if view.front_end == PROFILE.front_end:
-            features[view] = np.array([profile.measure(heard(*version), speech(*version))], np.float32)
+            features[view] = np.array([profile.measure(audio(*version), speech(*version))], np.float32)
         elif view.preparation == "none":
-            features[view] = front_end(view.front_end)(heard(*version))
+            features[view] = front_end(view.front_end)(audio(*version))
         else:
             features[view] = _of_speech(view, speech(*version))
     return features
 
 
 def under(condition: Condition, samples: np.ndarray, sources: SourcesOf) -> np.ndarray:
-    """The clip under a condition. It depends on the clip's own samples, not on its name or its corpus."""
+    """Apply a condition. The random draws depend on the clip's samples, not on its name or its corpus."""
     seed = hash_bytes(f"{condition.purpose} {condition.name} {hash_bytes(samples.tobytes())}".encode())
     random = np.random.default_rng(int(seed, 16))
     drawn_from = (
@@ -87,7 +87,7 @@ def under(condition: Condition, samples: np.ndarray, sources: SourcesOf) -> np.n
 
 
 def compute_recording(sources: SourcesOf, recording: Recording) -> dict[str, np.ndarray]:
-    """By cache key."""
+    """Decode a file once, and return the features of all its segments by cache key."""
     if hash_bytes(recording.data) != recording.content:
         raise CorpusError(f"{recording.path} changed after it was checked. Run `dvc repro` again.")
     try:

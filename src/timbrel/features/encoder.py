@@ -32,14 +32,17 @@ FEWEST_SAMPLES = SAMPLE_RATE // 10
 VARIANCE_FLOOR = 1e-7
 BATCH_SECONDS = 32
 GPU_CLIPS_IN_FLIGHT = 64
-"""Enough to fill a batch of each length while the next clips are being prepared."""
+"""This many clips fill a batch of each length while the next clips are being prepared."""
 
 Moments = tuple[Tensor, int]
 """A window's `[layers, 2, width]` sums of states and of their squares, and its number of frames."""
 
 
 class Encoder(FrontEnd):
-    """A clip's features depend on no other clip. A CPU takes it alone; a GPU, in a batch of a fixed shape."""
+    """A pretrained speech encoder. A clip's features never depend on which other clips are encoded.
+
+    A CPU encodes each clip alone. A GPU encodes it in a batch whose shape depends only on the clip's length.
+    """
 
     uses_all_cores = True
 
@@ -49,23 +52,25 @@ class Encoder(FrontEnd):
         checkpoint = load_checkpoint(carried.location(model))
         self._extractor, network = checkpoint.preprocessor, checkpoint.network.eval().requires_grad_(False)
         self._is_whisper = network.config.model_type == "whisper"
-        self._rounds = self._is_whisper and _gains_from_bfloat16(network.config.d_model)
+        self._uses_bfloat16 = self._is_whisper and _gains_from_bfloat16(network.config.d_model)
         # The weights, not the name, decide the output: a folder or a hub repository can change.
         used = (weight for name, weight in network.state_dict().items() if name != UNUSED_WEIGHT)
         self._description = {
             "weights": hash_json([hash_bytes(weight.contiguous().numpy().data) for weight in used]),
             "preprocessing": hash_bytes(self._extractor.to_json_string().encode()),
             "transformers": library_version("transformers"),
-            "precision": "bfloat16" if self._rounds else "float32",  # for prepared speech
+            "precision": "bfloat16" if self._uses_bfloat16 else "float32",  # for prepared speech
         } | ({"revision": checkpoint.revision} if checkpoint.revision else {})
         self.network = network.to(device())
-        self._exact = WhisperLayers(network, self._extractor) if self._is_whisper else WaveformLayers(network)
-        self._layers, self._gathered = self._exact, Gatherer(self._moments_in_batches)
-        if device().type == "cuda" and self._exact.can_batch:
+        self._float32_layers = (
+            WhisperLayers(network, self._extractor) if self._is_whisper else WaveformLayers(network)
+        )
+        self._layers, self._gathered = self._float32_layers, Gatherer(self._moments_in_batches)
+        if device().type == "cuda" and self._float32_layers.can_batch:
             self.clips_in_flight = GPU_CLIPS_IN_FLIGHT
 
     def for_speech(self) -> FrontEnd:
-        return self._rounded if self._rounds else self
+        return self._in_bfloat16 if self._uses_bfloat16 else self
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         windows = encoder_windows(at_least(samples.astype(np.float32), FEWEST_SAMPLES))
@@ -82,14 +87,14 @@ class Encoder(FrontEnd):
         return _summary(_moments(self._layers.alone(window)) for window in tensors).cpu().numpy()
 
     def statistics(self, window: Tensor) -> Tensor:
-        """`[1, layers x 2 x width]`, in float32 and in PyTorch alone, so that its exporter can follow it."""
-        return _summary([_moments(self._exact.alone(window))])
+        """One window's `[1, layers x 2 x width]` features, in float32 PyTorch that the exporter can trace."""
+        return _summary([_moments(self._float32_layers.alone(window))])
 
     def describe(self) -> dict[str, Any]:
         return self._description
 
     def carry(self, root: Path) -> str:
-        """Whisper goes without its decoder, which is most of its size."""
+        """Save the encoder under `root`. Whisper is saved without its decoder, which is most of its size."""
         from safetensors.torch import save_file
 
         name, prefix = carried.name_for(self._name, self.describe()), WHISPER_PREFIX * self._is_whisper
@@ -100,16 +105,20 @@ class Encoder(FrontEnd):
         return name
 
     @cached_property
-    def _rounded(self) -> "Encoder":
-        rounded = copy.copy(self)
-        rounded._layers = WhisperLayers(self.network, self._extractor, Bfloat16Products(self.network))
-        return rounded
+    def _in_bfloat16(self) -> "Encoder":
+        encoder = copy.copy(self)
+        encoder._layers = WhisperLayers(self.network, self._extractor, Bfloat16Products(self.network))
+        return encoder
 
     def _moments_in_batches(self, windows: Sequence[Tensor]) -> list[Moments]:
-        """Kernels round by the shape of their input, so a window's own length alone sets its batch's."""
+        """Encode the windows in batches of similar lengths.
+
+        A kernel's rounding depends on the shape of its input. So each batch is padded to a shape that depends
+        only on the windows' length in whole seconds, and not on how many windows there are.
+        """
         by_seconds, found = defaultdict(list), dict[int, Moments]()
         for place, window in enumerate(windows):
-            # Always some padding, since a batch without any may take another attention kernel.
+            # Every window gets some padding, because a batch without any may use another attention kernel.
             by_seconds[(len(window) + 2 * FRAME_SAMPLES) // SAMPLE_RATE + 1].append(place)
         for seconds, places in by_seconds.items():
             rows = max(1, BATCH_SECONDS // seconds)
@@ -117,7 +126,7 @@ class Encoder(FrontEnd):
                 filled = [windows[place] for place in batch]
                 filled += [torch.zeros(FEWEST_SAMPLES)] * (rows - len(batch))
                 with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-                    layers, real = self._exact.padded(filled, seconds * SAMPLE_RATE)
+                    layers, real = self._float32_layers.padded(filled, seconds * SAMPLE_RATE)
                     sums = torch.stack([_sums(each.where(real[..., None], 0)) for each in layers], 1).cpu()
                 found |= dict(zip(batch, zip(sums, real.sum(1).tolist(), strict=True), strict=False))
         return [found[place] for place in range(len(windows))]
@@ -147,7 +156,7 @@ def _summary(windows: Iterable[Moments]) -> Tensor:
 
 
 def _gains_from_bfloat16(width: int) -> bool:
-    """Never on a cluster, whose nodes may differ and fill the cache under one machine's key."""
+    """Whether to use bfloat16. A cluster never does: its nodes may differ, yet share one cache key."""
     if os.environ.get("RAY_ADDRESS") or ("ray" in sys.modules and sys.modules["ray"].is_initialized()):
         return False
     on_onednn = device().type == "cpu" and torch.backends.mkldnn.is_available()

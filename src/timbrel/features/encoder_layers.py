@@ -1,4 +1,4 @@
-"""Every layer's states in each family of speech encoders: of one window, or of a padded batch."""
+"""The hidden states of every layer of a speech encoder, for one window or for a padded batch."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -13,7 +13,7 @@ from timbrel.audio.samples import SAMPLE_RATE
 
 FRAME_SAMPLES = SAMPLE_RATE // 50
 USUAL_FRAMES = 128
-"""What oneDNN lays packed weights out for. Any other number of frames works too."""
+"""The number of frames for which oneDNN optimises the packed weights. Any other number works too."""
 
 Product = Callable[[nn.Linear, Tensor], Tensor]
 Batch = tuple[Iterator[Tensor], Tensor]
@@ -21,7 +21,7 @@ Batch = tuple[Iterator[Tensor], Tensor]
 
 
 class WhisperLayers:
-    """Whisper's own forward pass insists on 30 s of padding, ten times the work for a short clip."""
+    """Whisper's encoder without the padding to 30 s, which is ten times the work for a short clip."""
 
     can_batch = True
 
@@ -43,7 +43,7 @@ class WhisperLayers:
         return functional.gelu(second(functional.gelu(first(log_mel))))[0].T
 
     def _log_mel(self, samples: Tensor) -> Tensor:
-        """As Whisper's preprocessor gives it. That goes through NumPy, where no exporter can follow."""
+        """The same log-mel spectrogram as Whisper's preprocessor gives, whose NumPy code cannot be traced."""
         size, hop = self._preprocessor.n_fft, self._preprocessor.hop_length
         spectrum = torch.stft(samples, size, hop, window=torch.hann_window(size), return_complex=True)
         filters = torch.tensor(self._preprocessor.mel_filters, dtype=torch.float32)
@@ -75,7 +75,8 @@ class WaveformLayers:
 
     def __init__(self, network: Any) -> None:
         self._network = network
-        # A batch norm before the position convolution would turn padding into something that it hears.
+        # A batch norm before the positional convolution would make the padding non-zero and change the
+        # output.
         self.can_batch = not getattr(network.config, "conv_pos_batch_norm", False)
 
     def alone(self, window: Tensor) -> Iterator[Tensor]:
@@ -88,7 +89,7 @@ class WaveformLayers:
         for kernel, stride in zip(config.conv_kernel, config.conv_stride, strict=True):
             lengths.append((lengths[-1] - kernel) // stride + 1)
         with ExitStack() as hooks:
-            # Base models normalise their first convolution over time, where no attention mask reaches.
+            # Base models normalise their first convolution over time, and ignore the attention mask there.
             if config.feat_extract_norm == "group":
                 norm = self._network.feature_extractor.conv_layers[0].layer_norm
                 hooks.enter_context(norm.register_forward_hook(partial(_norm_without_padding, lengths[1])))

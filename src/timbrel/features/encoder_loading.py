@@ -12,7 +12,7 @@ from timbrel.support.errors import MissingExtraError, SettingsError
 
 FAMILIES = ("whisper", "wav2vec2", "wavlm", "hubert")
 UNUSED_WEIGHT = "masked_spec_embed"
-"""Only pretraining reads it. Many checkpoints lack it, and it is then random at every load."""
+"""This weight is used only in pretraining. Many checkpoints lack it, and it is then random at every load."""
 WHISPER_PREFIX = "encoder."
 
 
@@ -20,9 +20,9 @@ WHISPER_PREFIX = "encoder."
 class Checkpoint:
     preprocessor: Any
     network: Any
-    """Of Whisper, the encoder alone."""
+    """For Whisper, this is the encoder without the decoder."""
     revision: str | None
-    """The hub's commit. A folder has none."""
+    """The commit on Hugging Face, or None for a local folder."""
 
 
 def load_checkpoint(model: str) -> Checkpoint:
@@ -43,7 +43,8 @@ def _load(model: str, revision: str | None) -> Checkpoint:
         raise MissingExtraError(f"The front end {model}", "encoders") from error
     transformers.logging.set_verbosity_error()  # it reports the unused decoder or head
     transformers.logging.disable_progress_bar()
-    warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")  # its WavLM, in a batch
+    # WavLM in transformers gives this warning for every padded batch.
+    warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")
     try:
         commit = None if Path(model).is_dir() else _commit(model, revision)
         options: dict[str, Any] = {"revision": commit, "trust_remote_code": False}
@@ -67,7 +68,7 @@ def _load(model: str, revision: str | None) -> Checkpoint:
 
 
 def _commit(name: str, revision: str | None) -> str:
-    """What this machine has comes first, so that a name does not move between two stages of a run."""
+    """The commit to load. A downloaded one is preferred, so that all stages of a run use the same one."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(name, "config.json", revision=revision)
@@ -76,7 +77,7 @@ def _commit(name: str, revision: str | None) -> str:
 
 
 def _require_every_weight(model: str, report: dict[str, Any], prefix: str) -> None:
-    """transformers fills in at random what a checkpoint lacks, and only logs it."""
+    """Refuse an incomplete checkpoint. transformers would fill it with random weights, and only log that."""
     unread = [*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])]
     if unread := sorted(name for name in unread if name.startswith(prefix) and name != UNUSED_WEIGHT):
         instead = f" It has {min(report['unexpected_keys'])}." if report["unexpected_keys"] else ""

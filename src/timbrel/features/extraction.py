@@ -26,12 +26,12 @@ from timbrel.support.progress import note, track
 @dataclass(frozen=True)
 class Extractor:
     root: Path
-    """That the manifest's files lie under."""
+    """The folder that the manifest's paths are relative to."""
     cache: Path
     home: Path = Path()
-    """That the folders of conditions lie under."""
+    """The folder that the conditions' folders of noise and impulse responses are relative to."""
     more_roots: Mapping[str, Path] = field(default_factory=dict)
-    """Instead of `root`, by the name of a task's further corpus."""
+    """The root of each of a task's further corpora, by the corpus's name."""
 
     def path(self, clip: Mapping[Any, Any]) -> Path:
         return self.more_roots.get(clip.get("corpus", ""), self.root) / clip["file"]
@@ -40,14 +40,14 @@ class Extractor:
         return self.features([view], clips)[view]
 
     def features(self, views: Iterable[View], clips: pd.DataFrame) -> dict[View, FeatureSet]:
-        """A view under a condition may have only some of the clips."""
+        """Each view's features. A view under a condition may cover only some of the clips."""
         return {
             view: FeatureSet.of(clips.loc[keys.index, "id"], list(self.cached(view, keys)))
             for view, keys in self.fill(views, clips).items()
         }
 
     def cached(self, view: View, keys: pd.Series) -> Iterator[np.ndarray]:
-        """Each clip's features, by the keys that `fill` gave."""
+        """Read each clip's features from the cache, using the keys that `fill` returned."""
         return map(FeatureCache(self.cache).get, track(keys, f"{view} from the cache"))
 
     def fill(self, views: Iterable[View], clips: pd.DataFrame) -> dict[View, pd.Series]:
@@ -56,7 +56,7 @@ class Extractor:
         keys = {
             view: f"{self._key_folder(view)}/" + hashes[chosen_for(view.condition, clips)] for view in views
         }
-        # A front end that fills the machine takes one clip at a time, so it gets a pass of its own.
+        # A front end that uses all the cores takes one clip at a time, so it is extracted in a separate pass.
         for fills in (False, True):
             self._extract({view: keys[view] for view in keys if fills_the_machine(view) == fills}, clips)
         return keys
@@ -66,7 +66,7 @@ class Extractor:
         return {condition: sources.load_sources(condition, self.home) for condition in named}
 
     def version(self, view: View) -> str:
-        """A hash of all that decides a view's features, besides the clip."""
+        """A hash of everything that affects a view's features, apart from the clip itself."""
         modules = [computing.__name__]
         inputs: list[object] = [view.preparation, view.speed, library_version("silero-vad")]
         if view.front_end != PROFILE.front_end:
@@ -86,7 +86,7 @@ class Extractor:
         return f"{view.file_name}-{self.version(view)[:16]}"
 
     def _extract(self, keys: dict[View, pd.Series], clips: pd.DataFrame) -> None:
-        """Each file is decoded once for all the views."""
+        """Compute and cache the features that are missing. Each file is decoded once for all the views."""
         stored, wanted = FeatureCache(self.cache), defaultdict[object, dict[View, str]](dict)
         for view, own in keys.items():
             for row, key in own.items():
@@ -116,7 +116,10 @@ def fills_the_machine(view: View) -> bool:
 
 
 def spreader(views: Collection[View], clips: int, files: int = 0) -> Callable[..., Iterator[Any]]:
-    """The fastest `map` over these `files`, given how many clips and augmented copies they hold."""
+    """Choose the fastest `map` for extracting these views: serial, on threads or in processes.
+
+    `clips` counts the clips and their augmented copies, and `files` counts the items that will be mapped.
+    """
     if wanted := [front_end(view.front_end).clips_in_flight for view in views if fills_the_machine(view)]:
         return partial(on_threads, min(wanted)) if min(wanted) > 1 else map
     # Encoders and users' front ends stay in this process, which holds their weights and the permission to
@@ -126,14 +129,17 @@ def spreader(views: Collection[View], clips: int, files: int = 0) -> Callable[..
 
 
 def clip_hashes(clips: pd.DataFrame) -> pd.Series:
-    """Of each clip's file, segment and channel. Unlike `sound`, they hold across machines and decoders."""
+    """A hash of each clip's file, segment and channel.
+
+    Unlike the manifest's `sound` hash, it is the same on every machine and with every decoder.
+    """
     rows = clips.reindex(columns=["content", "start", "end", "channel"]).to_numpy().tolist()
     identities = (row[:-1] if np.isnan(row[-1]) else row for row in rows)
     return pd.Series(map(hash_json, identities), clips.index, dtype=str)
 
 
 def channel_of(clip: Mapping[Any, Any]) -> int | None:
-    """Of a manifest row; None is the mix."""
+    """The channel of a manifest row, or None if its channels are mixed."""
     return None if pd.isna(channel := clip.get("channel")) else int(channel)  # type: ignore[arg-type]
 
 
@@ -145,14 +151,17 @@ def clips_of(paths: list[Path]) -> pd.DataFrame:
 
 
 def chosen_for(condition: Condition | None, clips: pd.DataFrame) -> pd.Series:
-    """Which clips get a condition. They are drawn by content, so a corpus that grows keeps most of them."""
+    """A mask of the clips that get a condition.
+
+    They are drawn by their content, so most of the choice stays the same when the corpus grows.
+    """
     if condition is None or len(clips) <= condition.most_clips:
         return pd.Series(True, clips.index)
-    # Every test condition gets the same clips, and each copy for training gets others.
+    # All test conditions are applied to the same clips, but each augmented training copy draws its own.
     salt = condition.name if condition.purpose == "train" else ""
-    order = pd.DataFrame({"lot": [hash_json([salt, clip]) for clip in clip_hashes(clips)]}, clips.index)
+    order = pd.DataFrame({"draw": [hash_json([salt, clip]) for clip in clip_hashes(clips)]}, clips.index)
     order["later"] = clips["split"] != "dev" if condition.purpose == "dev" else False
-    return clips.index.to_series().isin(order.sort_values(["later", "lot"]).index[: condition.most_clips])
+    return clips.index.to_series().isin(order.sort_values(["later", "draw"]).index[: condition.most_clips])
 
 
 def _read(

@@ -25,13 +25,13 @@ class FeatureSet:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        # Copy-on-write mapping: large sets cost no memory of their own, and PyTorch accepts them.
+        # The file is mapped copy-on-write, so a large set takes no memory and PyTorch sees a writable array.
         values = np.asarray(np.load(folder / "values.npy", mmap_mode="c"))
         return cls(read_json(folder / "ids.json"), values, np.load(folder / "offsets.npy"))
 
     @classmethod
     def written(cls, folder: Path, ids: Iterable[str], clips: Iterable[np.ndarray]) -> Self:
-        """Saved a clip at a time, since a large corpus's frames do not fit in memory."""
+        """Write a set one clip at a time and then map it, since a large corpus does not fit in memory."""
         write_json(folder / "ids.json", list(ids))
         lengths, clip = [0], np.zeros((0, 0), np.float32)
 
@@ -43,7 +43,7 @@ class FeatureSet:
             )
 
         with (folder / "values.npy").open("wb") as file:
-            write_header()  # NumPy pads it, so the true one takes the same room
+            write_header()  # NumPy pads the header, so the final one fits in the same space
             for clip in clips:
                 file.write(clip.tobytes())
                 lengths.append(len(clip))

@@ -13,18 +13,21 @@ class FrontEnd(ABC):
     """A note for model cards, where the front end limits the use of a model."""
 
     uses_all_cores = False
-    """Whether one call already fills the machine, so that clips are best taken one at a time."""
+    """Whether one call already uses every core, so that clips should be processed one at a time."""
 
     clips_in_flight = 1
     """Where it `uses_all_cores`, how many threads should call it at once, so that it can batch them."""
 
     def for_speech(self) -> "FrontEnd":
-        """Itself for prepared speech, where it may round more. Released models read unprepared audio."""
+        """The front end to use on prepared speech, which may compute in lower precision.
+
+        Models from the first release read unprepared audio, so their features keep full precision.
+        """
         return self
 
     @abstractmethod
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        """Floats, `[frames, dimensions]`; one row if its entry in the catalogue says `vector`."""
+        """Floats `[frames, dimensions]`, with one row if the catalogue lists the output as `vector`."""
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Calls that several threads make at once, answered together."""
+"""Batching the calls that several threads make at the same time."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -32,7 +32,7 @@ class Gatherer(Generic[Item, Result]):
         items, answers = zip(*[self.waiting.popleft() for _ in range(len(self.waiting))], strict=True)
         try:
             results = list(self._work(items))
-        except BaseException as error:  # every caller must hear of it, or it would wait for ever
+        except BaseException as error:  # every caller must get the error, or it would wait for ever
             for answer in answers:
                 answer.set_exception(error)
         else:

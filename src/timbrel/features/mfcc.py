@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-import scipy.fft
 
 from timbrel.audio import spectra
-from timbrel.audio.cepstra import cosine_basis, deltas
+from timbrel.audio.cepstra import cosine_basis, deltas, power_spectrum
+from timbrel.audio.samples import framed
 from timbrel.features.front_end import FrontEnd
 
 MFCC_HOP = 160
@@ -24,16 +24,16 @@ class Filterbank:
         samples = np.asarray(samples, np.float32)
         emphasised = samples[1:] - spectra.PRE_EMPHASIS * samples[:-1]
         padded = np.pad(emphasised, len(self.window) // 2, "reflect")
-        frames = np.lib.stride_tricks.sliding_window_view(padded, len(self.window))[:: self.hop]
-        spectrum = scipy.fft.rfft(frames * self.window, self.analysis.size)
-        return np.log((spectrum.real**2 + spectrum.imag**2) @ self.filters + spectra.POWER_FLOOR)
+        frames = framed(padded, len(self.window), self.hop)
+        power = power_spectrum(frames * self.window, self.analysis.size)
+        return np.log(power @ self.filters + spectra.POWER_FLOOR)
 
     def describe(self) -> dict[str, Any]:
         return self.analysis._asdict() | {"hop": self.hop}
 
 
 class Spectra(FrontEnd):
-    """Log energies, from which each stream takes its own cepstra. Half precision keeps 0.05 dB."""
+    """Log band energies, from which each stream computes its cepstra. Float16 keeps them within 0.05 dB."""
 
     def __init__(self) -> None:
         self.banks = [Filterbank(analysis, spectra.HOP) for analysis in (spectra.SHORT, spectra.LONG)]

@@ -1,7 +1,7 @@
-"""Users' own code for front ends, named as `module:Class`: whether it may run, and what it consists of.
+"""Importing and hashing a user's own front end, which is named as `module:Class`.
 
-A model only names its front end, and anyone can write a model. So a name is imported only if the project's
-`params.yaml` lists it, or the user has allowed it in the environment.
+A model stores only the name of its front end, and may come from an untrusted source. So a name is imported
+only if the project's `params.yaml` lists it, or the user has allowed it in the environment.
 """
 
 import ast
@@ -42,7 +42,7 @@ def imported(name: str) -> Any:
 
 
 def code_hash(name: str) -> str:
-    """Of the front end's package, and of the modules that it imports from beside it. None of them is run."""
+    """A hash of the front end's package and the modules it imports from the same folder. None is run."""
     _make_importable(name)
     sources: dict[Path, str] = {}
     pending = _sources(name.partition(":")[0].partition(".")[0])
@@ -65,13 +65,13 @@ def _make_importable(name: str) -> None:
             f"The model's front end is Python code, {name}, which this project's params.yaml does not list. "
             f"If you trust that code, set {ALLOWED}={name}."
         )
-    # Last, so that nothing there can stand in for an installed package.
+    # The folder goes last on the path, so that nothing in it can shadow an installed package.
     if (folder := str(_listed.get(name, Path.cwd()))) not in sys.path:
         sys.path.append(folder)
 
 
 def _sources(package: str) -> list[tuple[Path, Path]]:
-    """A top-level module's or package's source files, each after the folder that it is imported from."""
+    """The source files of a top-level module or package, as pairs of import folder and file."""
     spec = None if package in sys.stdlib_module_names or package == "__main__" else find_spec(package)
     if spec and spec.submodule_search_locations:
         folders = map(Path, spec.submodule_search_locations)

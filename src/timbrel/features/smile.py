@@ -11,7 +11,7 @@ from timbrel.features.front_end import FrontEnd
 from timbrel.support.errors import Wording
 from timbrel.support.fingerprint import library_version
 
-# It answers NaN for less than 60 ms.
+# openSMILE returns NaN for less than 60 ms of audio, so shorter clips are padded.
 FEWEST_SAMPLES = SAMPLE_RATE // 10
 
 # The wrapper hands the paths of its own files to the C library as `bytes(path, "ascii")`, which fails

@@ -13,12 +13,12 @@ from timbrel.features.view import Condition
 from timbrel.support.errors import AudioError, SettingsError
 from timbrel.support.files import hash_file
 
-# Collections such as MUSAN hold many hours, and all that is drawn from stays in memory.
+# Collections such as MUSAN hold many hours, and the recordings are kept in memory, so they are limited.
 MOST_RECORDINGS = 500
 MOST_NOISE_SECONDS = 1800
 RESPONSE_SECONDS = 2
 SIMULATED_IN_TRAINING = 0.5
-"""A few recordings should not be all that a model ever meets, so made-up ones stay beside them."""
+"""The share of training draws that stay simulated, so that a model does not overfit a few recordings."""
 
 
 def load_sources(condition: Condition, home: Path) -> Sources:
@@ -36,9 +36,12 @@ def load_sources(condition: Condition, home: Path) -> Sources:
 
 
 def recordings_in(folder: Path) -> dict[str, Path]:
-    """By their hashes and in that order, so that their names change nothing."""
+    """The recordings in a folder by their hashes, and in hash order, so that renaming them has no effect."""
     if not folder.is_dir() or not (paths := find_audio([folder])):
-        raise SettingsError(f"params.yaml: the folder {folder.name!r} is missing or holds no recordings.")
+        raise SettingsError(
+            f"params.yaml: the folder {folder.name!r} is missing or holds no recordings. "
+            f"Put recordings in {folder}, or correct the setting."
+        )
     return dict(sorted((_hash(path, path.stat().st_mtime_ns), path) for path in paths))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 Preparation = Literal["speech", "calibrated", "none"]
-"""`speech` removes the offset and pauses and brings the rest to one level. `calibrated` keeps the level."""
+"""`speech` removes the DC offset and pauses and normalises the level. `calibrated` keeps the level."""
 
 Chances = tuple[tuple[str, float], ...]
 """Effects of `audio/conditions.py` in the order in which they act, each with its probability."""
@@ -13,7 +13,7 @@ Chances = tuple[tuple[str, float], ...]
 
 @dataclass(frozen=True)
 class Folders:
-    """A user's recordings to draw from, relative to the project."""
+    """A user's folders of noise and impulse responses, relative to the project."""
 
     noise: str | None = None
     rooms: str | None = None
@@ -25,15 +25,15 @@ class Folders:
 
 @dataclass(frozen=True)
 class Condition:
-    """Another way in which clips might have been recorded."""
+    """A simulated recording condition, used for augmentation or for scoring."""
 
     purpose: Literal["train", "dev", "test"]
     name: str
-    """With the purpose and a clip's samples it seeds the draws, so training and scoring never share one."""
+    """The name, the purpose and a clip's samples seed the draws, so training and scoring never share one."""
     recipes: tuple[Chances, ...]
-    """Each clip gets one of these."""
+    """The chains of effects, one of which is drawn for each clip."""
     most_clips: int
-    """Of a larger set, only this many get it."""
+    """The condition is applied to at most this many clips of a set."""
     folders: Folders = Folders()
     snr_range: tuple[float, float] = (10, 10)
 
@@ -50,7 +50,7 @@ class View:
 
     @property
     def file_name(self) -> str:
-        """The end of the front end's name, as any file system takes it."""
+        """The last part of the front end's name, in characters that every file system accepts."""
         return re.sub(r"[^\w.-]", "_", self.front_end.rstrip("/").rpartition("/")[2]).lstrip(".")
 
     def __str__(self) -> str:
@@ -59,4 +59,4 @@ class View:
 
 
 PROFILE = View("profile")
-"""Not a front end's features, but what `audio/profile.py` measures of the audio itself."""
+"""A special view that gives the measures of `audio/profile.py` instead of a front end's features."""

@@ -1,1 +1,1 @@
-"""Arrays in, arrays out, on NumPy, SciPy, scikit-learn and PyTorch alone."""
+"""Models that work on arrays, and need only NumPy, SciPy, scikit-learn and PyTorch."""

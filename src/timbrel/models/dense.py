@@ -40,7 +40,7 @@ class Design:
     inputs: int
     outputs: int
     depth: int
-    """Hidden layers."""
+    """The number of hidden layers."""
     width: int
     activation: Activation
     normalisation: Normalisation
@@ -56,7 +56,7 @@ class Design:
 
 
 def initial_weights(design: Design, seeds: Sequence[int]) -> Weights:
-    """Glorot-uniform weights and zero biases, as in Keras. A network's start depends on its seed alone."""
+    """Glorot-uniform weights and zero biases, as in Keras. Each network's depend only on its own seed."""
     generators = [torch.Generator().manual_seed(seed) for seed in seeds]
     weights: Weights = {}
     for layer, (units, inputs) in enumerate(design.layer_shapes()):
@@ -88,7 +88,7 @@ def normalise_inputs(design: Design, weights: Weights, rows: Tensor, training: b
 
 
 def drop(values: Tensor, noise: Tensor, rate: float) -> Tensor:
-    """Dropout from random bytes, which cost an eighth of as many random draws. Rates are 256ths."""
+    """Dropout from random bytes, which need an eighth of the random draws. `rate` is rounded to 256ths."""
     dropped = min(round(rate * 256), 255)
     # Comparing as floats is vectorised on a CPU; going through booleans is not.
     return values * noise.to(values.dtype).ge_(dropped).mul_(256 / (256 - dropped)) if dropped else values
@@ -98,7 +98,7 @@ def after_first_product(design: Design, weights: Weights, product: Tensor, noise
     """`[networks, rows, outputs]` from the first layer's product `[networks, units, rows]`.
 
     `noise` is `[depth, networks, width, rows]` random bytes while training, and None otherwise.
-    Later products take the first one's precision, but for the output layer.
+    Later products use the first one's precision, except that the output layer uses that of its weights.
     """
     activate, training = ACTIVATIONS[design.activation], noise is not None
     hidden = product + weights["bias0"].to(product.dtype)
@@ -145,7 +145,7 @@ class Networks:
 
     @classmethod
     def joined(cls, stacks: Sequence[Self]) -> Self:
-        """Stacks that saw the same batches, as one."""
+        """Join stacks that were trained on the same batches into one."""
         first = stacks[0]
         weights = {
             name: value if is_shared(name) else torch.cat([stack.weights[name] for stack in stacks])
@@ -157,7 +157,7 @@ class Networks:
         return {name: value.numpy(force=True) for name, value in self.weights.items()}
 
     def take(self, members: slice, outputs: int) -> Self:
-        """Some of the networks, with their first outputs."""
+        """The networks in `members`, each cut down to its first `outputs` outputs."""
         kept = {name: value if is_shared(name) else value[members] for name, value in self.weights.items()}
         for name in (f"weight{self.design.depth}", f"bias{self.design.depth}"):
             kept[name] = kept[name][:, :outputs].contiguous()

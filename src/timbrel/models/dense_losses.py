@@ -23,7 +23,7 @@ def ccc_loss(outputs: Tensor, targets: Tensor) -> Tensor:
 
 
 def cross_entropy(outputs: Tensor, classes: Tensor) -> Tensor:
-    """Over a network's outputs, or over candidate rows that it scores one by one.
+    """The cross-entropy over a network's outputs, or over candidates that it scores one by one.
 
     `outputs` is `[networks, batch, classes]` or `[networks, batch, candidates, 1]`, and `classes` is
     `[networks, batch]` integers.

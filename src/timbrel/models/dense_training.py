@@ -1,7 +1,7 @@
-"""The one dense trainer. It fits a stack of networks at once; one network is a stack of one.
+"""The trainer for dense networks. It fits a stack of them at once, and one network is a stack of one.
 
-The networks share each batch and its input dropout mask. Their starts, hidden dropout masks and, if
-wanted, their targets differ.
+The networks share each batch and its input dropout mask. They differ in their initial weights, their hidden
+dropout masks and, optionally, their targets.
 """
 
 import math
@@ -45,10 +45,10 @@ class Schedule:
     hold: float = 0.5
     """The share of the epochs at the full learning rate."""
     max_norm: float | None = None
-    """The limit on the length of each unit's incoming weights."""
+    """The limit on the L2 norm of each unit's incoming weights."""
     weight_decay: float = 0.0
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of the matrix products in training. Weights, the optimiser and predictions are always float32."""
+    """The precision of matrix products in training. Weights, the optimiser and predictions are float32."""
 
     @property
     def last_epoch(self) -> int:
@@ -59,13 +59,13 @@ class Schedule:
         return self.learning_rate * min(1, (self.epochs - epoch) / max(self.epochs * (1 - self.hold), 1))
 
     def batch_shape(self, rows: int) -> tuple[int, int]:
-        """The batches in an epoch and their one size, so that no last batch is left nearly empty."""
+        """The number of batches in an epoch, and their size. All are equal, so the last is never tiny."""
         rows = min(self.epoch_rows or rows, rows)
         count = math.ceil(rows / self.batch_size)
         return count, min(_round_up(math.ceil(rows / count), BATCH_MULTIPLE), self.batch_size, rows)
 
     def batches(self, rows: int, seed: int) -> Iterator[np.ndarray]:
-        """Each epoch's row indices `[batches, size]`. Rows from its start fill up its last batch."""
+        """Each epoch's row indices `[batches, size]`. The last batch is filled with the first rows again."""
         random = np.random.default_rng(seed)
         for _ in range(self.last_epoch):
             yield np.resize(random.permutation(rows), self.batch_shape(rows))
@@ -83,7 +83,7 @@ class Epoch:
 
 @dataclass
 class Training:
-    """Iterate over it to follow the epochs and stop at any of them, or call `run`."""
+    """One training run. Call `run`, or iterate over it to follow the epochs and stop at any of them."""
 
     design: Design
     schedule: Schedule
@@ -93,12 +93,13 @@ class Training:
     targets: np.ndarray
     """`[networks, rows, ...]`, or `[1, rows, ...]` when the networks share them."""
     seeds: Sequence[int]
-    """One for each network. The first also orders the batches."""
+    """A seed for each network. The first also sets the order of the batches."""
     watch: np.ndarray | None = None
+    """Inputs, such as the development set's, to predict during training."""
     watch_every: int = 1
     """Epochs between predictions for `watch`. The last epoch always makes them."""
     memory: int | None = None
-    """Bytes for the networks in training at one time; by default, a share of the device's."""
+    """The bytes that the networks in training may take at one time. By default, a share of the device's."""
 
     def run(self) -> Networks:
         for _ in self:
@@ -106,7 +107,7 @@ class Training:
         return self.networks
 
     def __iter__(self) -> Iterator[Epoch]:
-        """A stack too large for memory trains in parts, and its epochs arrive with the last part's."""
+        """Yield each epoch. A stack too large for memory trains in parts, and yields during the last part."""
         if len(self.inputs) < 2:
             raise TrainingError(f"A network needs two or more clips to train on; found {len(self.inputs)}.")
         *earlier, last = self._parts()
@@ -192,7 +193,8 @@ class _Stack:
         self.padded = torch.zeros(rows, self.first.shape[-1], dtype=dtype, device=device)
         self.loss_sum = torch.zeros(len(self.first), device=device)
 
-        # Unbound, since a stack that referred to itself would keep its memory until a garbage collection.
+        # The methods stay unbound, because a reference cycle would hold the memory until a garbage
+        # collection.
         steps = batches * self.schedule.last_epoch
         self.losses = hardware.compiled(_Stack._losses, steps)
         self.constrain = hardware.compiled(_Stack._constrain, steps)
@@ -217,7 +219,7 @@ class _Stack:
                 raise TrainingError(
                     f"Training diverged at epoch {number}, with learning_rate "
                     f"{self.schedule.learning_rate:g} and normalisation {self.design.normalisation}. "
-                    "Lower the rate, or normalise."
+                    "Lower the learning rate, or use batch or layer normalisation."
                 )
             due = number % every == 0 or number == self.schedule.last_epoch
             watched = self.networks(self.device).predict(watch) if due and watch is not None else None
@@ -248,7 +250,7 @@ class _Stack:
         if limit := self.schedule.max_norm:
             for matrix in self.matrices:
                 lengths = torch.linalg.vector_norm(matrix, dim=-1, keepdim=True)
-                # Looking first saves a CPU a pass over the weights, but would stall a GPU.
+                # Checking first saves a CPU a pass over the weights, but would make a GPU synchronise.
                 if matrix.is_cuda or torch.compiler.is_compiling() or lengths.max() > limit:
                     matrix.mul_(limit / lengths.clamp(min=limit))
         self.working.copy_(self.first)

@@ -23,7 +23,7 @@ class TrimmedScaler:
 
     @classmethod
     def fit(cls, values: np.ndarray, outliers: Outliers) -> Self:
-        """From the central 95% of each column of `values` `[clips, features]`."""
+        """Estimate each feature's mean and deviation from the central 95% of `values` `[clips, features]`."""
         tail = int(TAIL * len(values))
         moments = []
         for block in np.array_split(values.T, 1 + values.size // BLOCK_VALUES):
@@ -35,7 +35,7 @@ class TrimmedScaler:
         return cls(np.ones(len(mean), bool), mean.astype(np.float32), gain.astype(np.float32), outliers)
 
     def keeping(self, kept: np.ndarray) -> Self:
-        """`kept` is a mask over all the features."""
+        """The scaler for only some features. `kept` is a mask over all of them."""
         return replace(self, columns=kept, mean=self.mean[kept], gain=self.gain[kept])
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
@@ -58,13 +58,14 @@ def relevance(scaled: np.ndarray, ratings: np.ndarray, speakers: np.ndarray) -> 
     """The share of each feature's variance that the ratings explain within speakers.
 
     `scaled` is `[clips, features]`, `ratings` `[clips, attributes]` with NaN where unrated, and `speakers`
-    `[clips]` integers. A feature that only tells calm voices from lively ones scores nothing.
+    `[clips]` integers. A feature that only separates calm speakers from lively ones scores zero.
     """
     rated, values = ~np.isnan(ratings), np.nan_to_num(ratings)
     totals, counts = np.zeros((2, speakers.max() + 1, ratings.shape[1]))
     np.add.at(totals, speakers, values)
     np.add.at(counts, speakers, rated)
-    # A speaker with a single rating has no spread of their own, and is compared with everybody.
+    # A speaker with one rating has no within-speaker variation, so that rating is compared with the overall
+    # mean.
     means = np.where(counts > 1, totals / counts.clip(1), totals.sum(0) / counts.sum(0).clip(1))
     within = ((values - means[speakers]) * rated).astype(np.float32)
     covariance = within.T @ scaled

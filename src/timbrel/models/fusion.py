@@ -1,7 +1,7 @@
-"""From each speaker's evidence to the log odds that it is that speaker rather than nobody enrolled.
+"""Score fusion: from a clip's evidence for each speaker to the log odds of that speaker against a stranger.
 
-A weighted sum does most of the work. One network, shared by all speakers, corrects it for the clip's
-quality. Neither has a weight for any one speaker, so enrolling needs no refit.
+A weighted sum of the evidence does most of the work. One network, shared by all speakers, corrects the sum
+for the clip's quality. Neither has a weight for any one speaker, so enrolling needs no retraining.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ RIVAL_SHARE = 0.5
 LIMITED_SHARE, STEADY_SHARE = 0.35, 0.45
 PRIOR_WEIGHT = 0.5
 PRIOR_STRENGTH = 5.0
-"""How many trials' worth of belief there is that every stream deserves `PRIOR_WEIGHT`."""
+"""The strength, in trials, of the prior that pulls every weight towards `PRIOR_WEIGHT`."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ class Trials:
     quality: np.ndarray
     """`[trials, quality]`"""
     answers: np.ndarray
-    """The right candidate, or `NOBODY`."""
+    """The index of each trial's true speaker among its candidates, or `NOBODY` for a stranger."""
     halves: np.ndarray
-    """0 or 1, the same for all of a speaker's trials: which network is kept from learning the trial."""
+    """0 or 1, the same for all of a speaker's trials: the index of the network that does not train on it."""
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -46,7 +46,7 @@ class Trials:
         return cls(*map(np.concatenate, zip(*short, strict=True)))
 
     def shortlist(self, count: int) -> Self:
-        """The right candidate first, if there is one, and then the best of the others."""
+        """Keep `count` candidates: the true speaker first, if there is one, then the best of the others."""
         scores = self.evidence.sum(-1)
         is_answer = np.arange(scores.shape[1]) == self.answers[:, None]
         order = np.argsort(-np.where(is_answer, np.inf, scores), 1, kind="stable")[:, :count]
@@ -57,23 +57,27 @@ class Trials:
 @dataclass(frozen=True)
 class Fusion:
     spread: np.ndarray
-    """Of each kind of evidence."""
+    """The standard deviation by which each kind of evidence is scaled."""
     weights: np.ndarray
     bias: float
     quality_range: np.ndarray
-    """`[2, quality]`, the lowest and highest in training, beyond which the network is not asked."""
+    """`[2, quality]`: the range of the values in training, to which the network's inputs are clipped."""
     networks: Networks | None = None
     hidden_kinds: list[int] = field(default_factory=list)
-    """The kinds of evidence that the network may not read, lest it lean on them more than the sum does."""
+    """The kinds of evidence that the network does not read, so that it cannot exceed their weight limit."""
     rival_share: float = 0
-    """How much of the runners-up's mean is taken off every score. A poor recording lowers them all alike."""
+    """The share of the runners-up's mean that is subtracted from every score.
+
+    This is a cohort normalisation: a poor recording lowers all speakers' scores alike.
+    """
 
     @classmethod
     def linear(cls, trials: Trials, limited: list[int], steady: list[int]) -> Self:
-        """The weighted sum alone: a softmax regression over candidates and nobody, no weight negative.
+        """Fit the weighted sum: a softmax regression over the candidates and "nobody", with weights >= 0.
 
-        Trials within one sitting flatter whatever follows the room and the microphone. So the `limited`
-        kinds get at most their share of the weight, and the `steady` kinds, if any, at least theirs.
+        Trials within one session overrate evidence that depends on the room and the microphone. So the
+        `limited` kinds get at most `LIMITED_SHARE` of the weight, and the channel-robust `steady` kinds, if
+        there are any, get at least `STEADY_SHARE`.
         """
         from scipy.optimize import LinearConstraint, minimize
 
@@ -102,12 +106,12 @@ class Fusion:
         return cls(spread, np.array(weights, np.float32), float(bias), quality_range, None, limited)
 
     def against_rivals(self, trials: Trials) -> Self:
-        """Scores relative to the runners-up, and on average as high as before."""
+        """Make the scores relative to the runners-up, and adjust the bias to keep their mean the same."""
         rivals = float(_runners_up(self._sum(trials.evidence) - self.bias).mean())
         return replace(self, rival_share=RIVAL_SHARE, bias=self.bias + RIVAL_SHARE * rivals)
 
     def loss(self, trials: Trials) -> float:
-        """The mean cross-entropy of the sum alone."""
+        """The mean cross-entropy of the weighted sum, without the network."""
         return float(
             _losses(torch.from_numpy(self._sum(trials.evidence)), torch.from_numpy(trials.answers)).mean()
         )
@@ -121,7 +125,10 @@ class Fusion:
         watch: tuple[np.ndarray, np.ndarray] | None,
         report: Callable[[int, float, np.ndarray | None], None],
     ) -> Self:
-        """Train two networks, each on one half of the speakers. `watch` is evidence and quality."""
+        """Train two networks, each on one half of the speakers.
+
+        `watch` is the evidence and quality of development clips, whose scores go to `report` at each epoch.
+        """
         best, inputs = self._candidates(trials.evidence, trials.quality)
         # A shortlist holds the answer even when its evidence is the weakest. A network that was rewarded for
         # finding such an answer would learn to name whoever has little evidence.
@@ -162,7 +169,7 @@ class Fusion:
 
     @property
     def stream_shares(self) -> np.ndarray:
-        """Of the weight that the streams' cosines have."""
+        """Each stream's share of the total weight on the streams' cosines."""
         weights = (self.weights / self.spread)[:-1].clip(min=1e-6)
         return weights / weights.sum()
 
@@ -182,7 +189,7 @@ class Fusion:
         return best, np.concatenate([own, shared], -1, dtype=np.float32)
 
     def _corrected(self, evidence: np.ndarray, best: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        """The network has met only the best candidates. Everyone else moves with the one it lowers most."""
+        """Add the networks' corrections to the sum. Speakers outside `best` get the lowest correction."""
         learned = _correction(torch.from_numpy(outputs)).numpy()
         corrections = np.repeat(learned.min(-1, keepdims=True), evidence.shape[1], -1)
         np.put_along_axis(corrections, best[None], learned, -1)
@@ -196,12 +203,12 @@ def _runners_up(sums: np.ndarray) -> np.ndarray:
 
 
 def _correction(outputs: Tensor) -> Tensor:
-    """Bounded, so that the network cannot invent a match out of evidence unlike any it learned from."""
+    """Bound the network's output, so that evidence unlike its training data cannot produce a match."""
     return LARGEST_CORRECTION * torch.tanh(outputs[..., 0] / LARGEST_CORRECTION)
 
 
 def _losses(log_odds: Tensor, answers: Tensor) -> Tensor:
-    """Cross-entropy over nobody, whose log odds are zero, and the candidates."""
+    """The cross-entropy over the candidates and a "nobody" class, whose log odds are zero."""
     log_posteriors = torch.nn.functional.pad(log_odds, (1, 0)).log_softmax(-1)
     return -log_posteriors.gather(-1, answers[..., None] - NOBODY)[..., 0]
 

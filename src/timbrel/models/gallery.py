@@ -15,7 +15,7 @@ from torch.nn.functional import normalize
 
 RIVAL_RIDGE = 1.0
 TAG_RELEVANCE = 8.0
-"""The number of clips at which a tag moves halfway from its prior to their mean."""
+"""The MAP relevance factor: the number of clips that move a tag halfway from its prior to their mean."""
 
 
 @dataclass(frozen=True)
@@ -40,20 +40,23 @@ class Labels:
 
 @dataclass(frozen=True)
 class Gallery:
-    """A speaker's rows do not depend on who else is enrolled, so adding or deleting one needs no refit."""
+    """The enrolled speakers' voiceprints and emotion tags. A tag is a voiceprint for one emotion.
+
+    A speaker's rows do not depend on who else is enrolled, so adding or deleting one needs no refit.
+    """
 
     voiceprints: list[Tensor]
     """By stream, `[speakers, size]` of unit length."""
     tags: Tensor
     """`[speakers, emotions, size]` of unit length, in the first stream."""
     emotion_shifts: Tensor
-    """`[emotions, size]`: how each emotion moves the average speaker. A tag with no clips is moved so."""
+    """`[emotions, size]`: how each emotion shifts the average speaker. This gives each tag its prior."""
     plain: int = 0
-    """How many of the last streams are compared by their bare cosine, whoever else is enrolled."""
+    """The number of final streams that are scored by plain cosine, without regard to the other speakers."""
 
     @classmethod
     def fit(cls, embeddings: Sequence[Tensor], labels: Labels, plain: int) -> Self:
-        """Everything follows from the sums of each speaker's rows, by emotion and with the copies apart."""
+        """Compute the voiceprints and tags from the sums of each speaker's embeddings."""
         first, *others = (labels.sums(rows) for rows in embeddings)
         counts = labels.sums(torch.ones(len(labels.speakers), 1))
         means = [_centres(sums, counts) for sums in (first, *others)]
@@ -73,7 +76,7 @@ class Gallery:
         return cls(voiceprints, tags, shifts / len(tags), parts[0].plain)
 
     def evidence(self, embeddings: Sequence[Tensor]) -> np.ndarray:
-        """`[clips, speakers, streams + 1]`: a cosine in each stream, then what the best tag adds."""
+        """`[clips, speakers, streams + 1]`: the cosine in each stream, then the best tag's gain in cosine."""
         cosines = [rows @ filters.T for rows, filters in zip(embeddings, self._filters, strict=True)]
         best_tag = (embeddings[0] @ self.tags.flatten(0, 1).T).unflatten(1, self.tags.shape[:2]).amax(2)
         return torch.stack([*cosines, best_tag - embeddings[0] @ self.voiceprints[0].T], -1).numpy()
@@ -83,7 +86,7 @@ class Gallery:
         return replace(self, voiceprints=[rows[kept] for rows in self.voiceprints], tags=self.tags[kept])
 
     def adding(self, embeddings: Sequence[Tensor], is_copy: np.ndarray) -> Self:
-        """With one more speaker, last, from clips whose emotions are not known."""
+        """Append one speaker, enrolled from clips whose emotions are not known."""
         zeros = np.zeros(len(is_copy), int)
         labels = Labels(zeros, zeros, is_copy, emotion_count=1)
         counts = labels.sums(torch.ones(len(is_copy), 1))
@@ -96,7 +99,7 @@ class Gallery:
 
     @cached_property
     def _filters(self) -> list[Tensor]:
-        # Ridge regression onto the roster discounts whatever a voice shares with its rivals.
+        # Ridge regression over the roster discounts whatever a voiceprint shares with the other speakers'.
         ridge = RIVAL_RIDGE * torch.eye(len(self.tags))
         discounted = self.voiceprints[: len(self.voiceprints) - self.plain]
         filters = [normalize(torch.linalg.solve(rows @ rows.T + ridge, rows)) for rows in discounted]

@@ -16,11 +16,11 @@ from torch import Tensor
 
 from timbrel.models.hardware import device
 
-# Values in one block's largest array: what stays in a CPU's cache, and what fills a GPU.
+# The number of values in a block's largest array, chosen to fit a CPU's cache or to keep a GPU busy.
 BLOCK_VALUES = {"cpu": 2**19, "cuda": 2**27}
 LONGEST_TILE = 512
 ADDED_VARIANCE = 0.01
-"""What keeps a Gaussian from collapsing, as a share of each dimension's variance."""
+"""The variance added to stop a Gaussian from collapsing, as a share of each dimension's variance."""
 # Below this, exp gives subnormal numbers, which many CPUs multiply a hundred times slower.
 LOWEST_LOG_SHARE = -50.0
 
@@ -52,7 +52,10 @@ def expand(frames: Tensor) -> Tensor:
 
 
 def seeded(groups: Sequence[Tensor], mixtures: int, seed: int, added_variance: float) -> Mixtures:
-    """A start for EM: each group's own spread around random frames, with no more components than frames."""
+    """Initial models for EM, with random frames of each group as means and the group's own variance.
+
+    A group with fewer frames than `mixtures` gets only as many components as it has frames.
+    """
     random = np.random.default_rng(seed)
     weights, means, variances = [], [], []
     for frames in groups:
@@ -85,7 +88,10 @@ def fit(groups: Sequence[Tensor], start: Mixtures, iterations: int, added_varian
 def fit_scaled(
     groups: Sequence[Tensor], mixtures: int, iterations: int, added_variance: float, seed: int
 ) -> Mixtures:
-    """`fit` from a seeded start on the best device, with `added_variance` as a share of each dimension's."""
+    """Run `fit` from a seeded start on the chosen device, with the frames standardised.
+
+    `added_variance` is therefore a share of each dimension's variance.
+    """
     frames = torch.cat(list(groups)).to(device())
     centre, scale = frames.mean(0), frames.std(0, correction=0).clamp(min=1e-6)
     standard = frames.sub_(centre).div_(scale).split([len(group) for group in groups])
@@ -94,10 +100,10 @@ def fit_scaled(
 
 
 def statistics(background: Mixtures, frames: Tensor, weights: Tensor | None = None) -> Tensor:
-    """`[..., K, columns + 1]`: under one model, each component's sum of frames and, last, its count of them.
+    """Baum-Welch statistics `[..., K, columns + 1]`: each component's sum of frames, then its soft count.
 
-    Frames are `[..., T, columns]`, and may be wider than the model: its D leading columns assign a frame, and
-    all are summed. `weights` is `[..., T]`.
+    `background` holds one model. Frames are `[..., T, columns]`, and may be wider than the model: their first
+    D columns give the posteriors, and all columns are summed. `weights` is `[..., T]`.
     """
     coefficients, dimensions = background.coefficients[0], background.means.shape[-1]
     *batch, length, columns = frames.shape
@@ -111,7 +117,7 @@ def statistics(background: Mixtures, frames: Tensor, weights: Tensor | None = No
 
 
 def standardised(sums: Tensor, means: Tensor, deviations: Tensor) -> Tensor:
-    """`statistics`, changed in place to sum each frame's offset from the component's mean, in deviations."""
+    """Centre `statistics` on each component's mean and scale them by its deviation, in place."""
     sums[..., :-1].addcmul_(sums[..., -1:], means, value=-1).div_(deviations)
     return sums
 
@@ -142,9 +148,10 @@ def _blocks(frames: int, values_per_frame: int, place: torch.device) -> Iterator
 
 
 def _tiled(groups: Sequence[Tensor], mixtures: int) -> Iterator[tuple[Tensor, list[int], Tensor]]:
-    """Groups of any lengths as equal tiles, padded with zero rows, which add nothing to any sum.
+    """Cut groups of any lengths into equal tiles, padded with zero rows, which add nothing to any sum.
 
-    Yields `[tiles, T, 2D + 1]`, each tile's group, and a `[groups in the block, tiles]` matrix of the same.
+    For each block it yields `[tiles, T, 2D + 1]`, a list of each tile's group, and the same membership as a
+    one-hot `[groups in the block, tiles]` matrix.
     """
     length = min(LONGEST_TILE, max(16, sum(map(len, groups)) // len(groups) // 4))
     pieces = [(owner, piece) for owner, frames in enumerate(groups) for piece in frames.split(length)]

@@ -21,7 +21,7 @@ CPU_STACK_BYTES = 2**31
 
 
 def stack_memory() -> int:
-    """The bytes for one stack. It ignores how much is free, so that every run splits its stacks alike."""
+    """The bytes that one stack may take. Free memory is ignored, so that every run splits stacks alike."""
     return (
         torch.cuda.get_device_properties().total_memory // 2 if device().type == "cuda" else CPU_STACK_BYTES
     )
@@ -39,7 +39,7 @@ def has_fast_bfloat16() -> bool:
 
 
 def approximate_type(values: Tensor) -> torch.dtype:
-    """For products with `values` that need only two or three digits. A GPU is fast enough in float32."""
+    """The type for products with `values` that need only two or three digits. A GPU keeps float32."""
     return torch.bfloat16 if values.is_cpu and _cpu_has_bfloat16() else values.dtype
 
 
@@ -54,7 +54,7 @@ def product_type(precision: str, first_layer_weights: int) -> torch.dtype:
 
 
 def repays_compiling(steps: int) -> bool:
-    """Only long runs on a GPU do, and only where Triton and the C compiler that it calls are installed."""
+    """Whether compiling saves time. It needs a long run on a GPU, with Triton and a C compiler installed."""
     if device().type != "cuda" or steps < STEPS_THAT_REPAY_COMPILING:
         return False
     compilers = os.environ.get("CC"), "gcc", "clang"
@@ -66,12 +66,12 @@ def compiled(function: Callable[..., Any], steps: int) -> Callable[..., Any]:
     if not repays_compiling(steps):
         return function
     # A study compiles one function for dozens of designs, and a failure only costs speed.
-    patient = torch._dynamo.config.patch(recompile_limit=256, suppress_errors=True)
-    return patient(torch.compile(function, dynamic=False))
+    tolerant = torch._dynamo.config.patch(recompile_limit=256, suppress_errors=True)
+    return tolerant(torch.compile(function, dynamic=False))
 
 
 def replayed(step: Callable[[], None], generators: Sequence[torch.Generator]) -> Callable[[], None]:
-    """On a GPU, `step` as a CUDA graph: its small kernels take longer to launch than to run."""
+    """On a GPU, wrap `step` in a CUDA graph, because its small kernels take longer to launch than to run."""
     if device().type != "cuda":
         return step
     graph, stream, calls = torch.cuda.CUDAGraph(), torch.cuda.Stream(), 0
@@ -82,7 +82,7 @@ def replayed(step: Callable[[], None], generators: Sequence[torch.Generator]) ->
         nonlocal calls
         calls += 1
         if calls <= STEPS_BEFORE_CAPTURE:
-            # Real steps, which also compile and create the optimiser's state, on the capturing stream.
+            # The first calls are real steps. They warm up the stream that will capture, and do any compiling.
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
                 step()

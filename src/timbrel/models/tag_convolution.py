@@ -40,7 +40,7 @@ class TagConvolution:
         )
 
     def pretrain(self, segments: np.ndarray, schedule: Schedule, seed: int) -> list[float]:
-        """Teach the encoder to rebuild `[segments, frames, dimensions]`, and give each epoch's error."""
+        """Pretrain as an autoencoder of `[segments, frames, dimensions]`, and return each epoch's loss."""
         channels, dimensions, _ = self.encoder[0][0].shape
         decoder = _layers([*[channels] * POOLED_LAYERS, dimensions], [KERNEL], seed + 2)
 

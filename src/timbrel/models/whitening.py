@@ -25,7 +25,7 @@ class Whitening:
 
     @classmethod
     def fit(cls, vectors: Tensor, speakers: Tensor, seed: int) -> Self:
-        """From `[rows, size]` and each row's speaker."""
+        """Fit the transform to `vectors` `[rows, size]`, given each row's speaker."""
         centre = vectors.mean(0)
         residuals = _normalised(vectors - centre)
         sizes = torch.bincount(speakers)[:, None]

@@ -1,4 +1,4 @@
-"""Stage: the stored models on the test split, as recorded and under conditions, as users' audio is scored."""
+"""Stage: score the stored models on the test set, as recorded and under conditions."""
 
 from dataclasses import replace
 from typing import Any
@@ -42,7 +42,7 @@ def run(project: Project, name: str) -> None:
     answered = answers.recorded.assign(
         **{target.judged: judged(task.metric, target, test.clips, answers.recorded) for target in targets}
     )
-    with within_memory(name):  # it fits baselines, and twins of the models
+    with within_memory(name):  # evaluation also trains baselines, and refits models on part of the data
         evaluation = task.evaluate(models, answered, development, test, settings, project.params.seed)
     evaluation = _with_conditions(task, evaluation, test.clips, answers)
     by = with_corpus(test.clips, params.scoring.by)
@@ -75,7 +75,7 @@ def _with_slices(
     predictions: pd.DataFrame,
     by: list[str],
 ) -> Evaluation:
-    """With the score of each slice: as a table, and as `test_ccc_arousal_language_Danish`."""
+    """Add the score of each slice, as a table and as metrics such as `test_ccc_arousal_language_Danish`."""
     if not by:
         return evaluation
     rows, metrics = [], {}
@@ -100,7 +100,7 @@ def _key(task: Task[Any, Any], measure: str, target: str, *qualifiers: str) -> s
 def _with_conditions(
     task: Task[Any, Any], evaluation: Evaluation, clips: pd.DataFrame, answers: Answers
 ) -> Evaluation:
-    """With each score under each condition: as `test_ccc_arousal_under_noise`, and as a table."""
+    """Add the scores under each condition, as a table and as metrics like `test_ccc_arousal_under_noise`."""
 
     def key(measure: str, target: str, condition: str) -> str:
         return _key(task, measure, target, *["under", condition] * (condition != AS_RECORDED))

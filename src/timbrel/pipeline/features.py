@@ -1,4 +1,4 @@
-"""Stage: every view that the search may need, extracted through the cache and checked."""
+"""Stage: extract and check the features of every view that the search may need."""
 
 import pandas as pd
 

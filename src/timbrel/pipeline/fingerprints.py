@@ -11,27 +11,26 @@ from timbrel.features.own_code import code_hash
 from timbrel.features.view import PROFILE
 from timbrel.project.layout import Project
 from timbrel.project.template import require_current
-from timbrel.support.errors import SettingsError
+from timbrel.support.errors import SettingsError, Wording
 from timbrel.support.files import hash_file, hash_json, read_json, write_json
 from timbrel.support.fingerprint import fingerprint, library_version
 from timbrel.tasks.catalogue import get_task
+
+NO_CORPUS: Wording = (
+    "params.yaml: {} {!r}, which is not a folder. "
+    "Correct it, or get the corpus with `dvc pull` or `timbrel fetch`."
+)
 
 
 def run(project: Project) -> None:
     require_current(project.root)
     for task in project.tasks:
-        # In an experiment's copy, DVC checks the corpus out after this stage.
+        # In an experiment's copy of the project, DVC checks the corpus out after this stage.
         if not (project.is_demo(task) or project.is_experiment or project.corpus(task).is_dir()):
-            raise SettingsError(
-                f"params.yaml: tasks.{task}.corpus is {project.task(task).corpus!r}, which is not a folder. "
-                "Correct it, or get the corpus with `dvc pull` or `timbrel fetch`."
-            )
+            raise SettingsError(NO_CORPUS.format(f"tasks.{task}.corpus is", project.task(task).corpus))
         for more in project.corpora(task)[1:]:
             if not more.root.is_dir():
-                raise SettingsError(
-                    f"params.yaml: tasks.{task}.more_corpora has {more.folder!r}, which is not a folder. "
-                    "Correct it, or get the corpus with `dvc pull` or `timbrel fetch`."
-                )
+                raise SettingsError(NO_CORPUS.format(f"tasks.{task}.more_corpora has", more.folder))
         project.split_file(task).parent.mkdir(parents=True, exist_ok=True)
         project.split_file(task).with_name(".gitkeep").touch()  # DVC warns of an empty dependency
         for described in project.outputs(task).features.glob("*/*/keys.json"):
@@ -86,7 +85,10 @@ def _inputs(project: Project, task: str) -> dict[str, dict[str, Any]]:
 
 
 def _audio_elsewhere(project: Project, task: str) -> str:
-    """DVC sees neither through a linked folder nor outside the first corpus, so changes there show here."""
+    """A hash of the names, sizes and times of the files that DVC does not track for this task.
+
+    They are the files in linked folders and further corpora, and those that the manifest lists by full path.
+    """
     corpus, listed = project.home / project.task(task).corpus, project.outputs(task).outside
     folders = (Path(parent, name) for parent, names, _ in os.walk(corpus) for name in names)
     files = [path for folder in folders if folder.is_symlink() for path in folder.rglob("*")]
@@ -105,7 +107,7 @@ def _audio_elsewhere(project: Project, task: str) -> str:
 
 
 def _folder_hashes(project: Project, task: str) -> tuple[str, str]:
-    """Of the recordings that the copies draw from, and of those that the test conditions do."""
+    """Hashes of the noise and impulse responses for augmentation, and of those for the test conditions."""
     settings = project.task(task)
     named = settings.training_folders(), settings.scoring.folders().named()
     if not any(named):
@@ -113,15 +115,16 @@ def _folder_hashes(project: Project, task: str) -> tuple[str, str]:
     from timbrel.features.sources import recordings_in
 
     training, scoring = ([recordings_in(project.home / folder) for folder in folders] for folders in named)
-    heard = {content for recordings in training for content in recordings}
-    if shared := [path for recordings in scoring for content, path in recordings.items() if content in heard]:
+    in_training = {content for recordings in training for content in recordings}
+    if shared := [path for each in scoring for content, path in each.items() if content in in_training]:
         raise SettingsError(
-            f"params.yaml: tasks.{task}.scoring uses {shared[0]}, which training hears too. Use others."
+            f"params.yaml: tasks.{task}.scoring uses {shared[0]}, which is also used to augment the training "
+            "clips. Use different recordings for scoring and for training."
         )
     return hash_json([list(each) for each in training]), hash_json([list(each) for each in scoring])
 
 
 def _weights(project: Project, names: list[str]) -> list[str]:
-    """An encoder in a file or a folder can change under the same name."""
+    """Hashes of the local encoders' files, which can change while their names stay the same."""
     paths = [project.home / weights for name in names if (weights := pretrained(name))]
     return [hash_file(file) for path in paths for file in [path, *sorted(path.glob("*"))] if file.is_file()]

@@ -1,4 +1,4 @@
-"""Stage: a corpus folder to a manifest, split in two files."""
+"""Stage: read a corpus into a manifest, and write its development and test clips to separate files."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -25,4 +25,4 @@ def run(project: Project, task: str) -> None:
     if not has_errors(prepared.findings):
         sizes = ", ".join(f"{(clips['split'] == split).sum()} {split}" for split in ("train", "dev", "test"))
         dropped = sum(finding.severity == "dropped" for finding in prepared.findings)
-        note(f"{task}: {sizes} clips" + (f"; {dropped} left out, as the report lists" if dropped else ""))
+        note(f"{task}: {sizes} clips" + (f"; {dropped} left out (the report lists them)" if dropped else ""))

@@ -1,4 +1,4 @@
-"""Stage: the best settings for each target, chosen on dev."""
+"""Stage: search for each target's best settings on the development set."""
 
 from functools import partial
 
@@ -24,7 +24,7 @@ def run(project: Project, task: str) -> None:
     development, implementation = read_dataset(project, task, "development"), get_task(task)
     tags = stage_tags(project, task, development.clips)
     code = [read_json(outputs.fingerprints / f"{stage}.json") for stage in ("features", "search")]
-    # More trials extend a study, so their number is no part of its name.
+    # Raising the number of trials extends the same study, so that number is not part of its key.
     shape = settings.search.model_dump(mode="json", exclude={"trials"})
     key = hash_json([tags["corpus"], tags["data_hash"], code, settings.start().flat(), shape, seed])
     search = Search(
@@ -44,7 +44,7 @@ def run(project: Project, task: str) -> None:
             for target, best in outcome.best.items():
                 parent.metrics[f"best_{SCORE}_{target}"] = best.score
                 parent.tags[f"best_trial_{target}"] = outcome.records[best.trial].name
-            # A resumed or extended search ran some of its trials in earlier sittings.
+            # A resumed or extended search also counts the time of the trials that earlier runs finished.
             earlier = (trial for trial in outcome.records if trial.ended < parent.started)
             parent.metrics["seconds"] += sum(trial.metrics["seconds"] for trial in earlier)
         records = [parent, *outcome.records]

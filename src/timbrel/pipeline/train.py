@@ -1,4 +1,4 @@
-"""Stage: the final fit on train and dev, as one bundle for each target."""
+"""Stage: train the final models on the training and development sets, and save a bundle for each target."""
 
 from datetime import datetime
 
@@ -48,7 +48,10 @@ def run(project: Project, task: str) -> None:
 
 
 def _params(by_target: dict[str, dict[str, object]]) -> dict[str, object]:
-    """A value that all targets share has a trial's key, so that the compare view lines them up."""
+    """The run's parameters. One that differs between the targets is logged for each as `name.target`.
+
+    One that they share keeps the name that it has in a trial, so that MLflow's compare view aligns them.
+    """
     params: dict[str, object] = {}
     for name, first in next(iter(by_target.values())).items():
         values = {f"{name}.{target}": flat[name] for target, flat in by_target.items()}

@@ -1,4 +1,4 @@
-"""Stage: Great Expectations on the manifest and the decoded audio."""
+"""Stage: check the manifest and the decoded audio with Great Expectations."""
 
 import pandas as pd
 
@@ -17,12 +17,11 @@ def run(project: Project, task: str) -> None:
     findings = [Finding(**finding) for finding in read_json(outputs.findings)]
     prepared = Prepared(clips, findings, read_info(outputs))
     settings = project.task(task)
-    # Each of several corpora has been held to its own limit on a clip's length.
+    # Each corpus has already been checked against its own limit on a clip's length.
     longest = max(corpus.data.max_clip_seconds for corpus in project.corpora(task))
     results = validate_corpus(
         prepared, get_task(task).requirements, settings.data.changed({"max_clip_seconds": longest})
     )
-    slices(
-        clips[clips["split"] == "test"], [*settings.scoring.by, *settings.gate.by]
-    )  # a slip stops the run here
+    # A mistake in the slices' settings raises here, before any time is spent on training.
+    slices(clips[clips["split"] == "test"], [*settings.scoring.by, *settings.gate.by])
     write_json(outputs.expectations, results)

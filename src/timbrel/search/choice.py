@@ -1,4 +1,4 @@
-"""Which trial each target takes. A difference within the noise of the dev set decides nothing."""
+"""Choosing the best trial for each target, ignoring differences within the development set's noise."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -10,13 +10,17 @@ from timbrel.search.trial import STORED_RESULT
 from timbrel.tasks.results import DEV_CLIPS, Choice
 
 NOISE_OF_ONE_CLIP = 0.5
-"""Over the root of the number of dev clips, about the standard error of a difference between two trials."""
+"""The standard error of a difference between two trials is about this over the root of the dev set's size."""
 FRONT_END_MARGIN = 0.01
 """What another front end must gain, beyond the noise, to be preferred to the one that is listed first."""
 
 
 def choose(complete: Sequence[FrozenTrial], first_front_end: Any) -> dict[str, Choice]:
-    """The targets take one trial, and so can share a network, unless another is clearly better for one."""
+    """Choose each target's trial.
+
+    All targets take the trial with the best mean score, so that they can share a network. A target takes
+    another trial only if that one is better for it by more than the noise.
+    """
     results = [STORED_RESULT.read(trial.user_attrs["result"]) for trial in complete]
     noise = NOISE_OF_ONE_CLIP / results[0].metrics.get(DEV_CLIPS, float("inf")) ** 0.5
     merits = []

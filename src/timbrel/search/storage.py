@@ -19,7 +19,7 @@ VARIABLE = "OPTUNA_STORAGE"
 
 
 class StoredStudy:
-    """It holds finished trials only, each added in one transaction, so a crash leaves nothing to mend."""
+    """A study that stores only finished trials, each in one transaction, so a crash cannot corrupt it."""
 
     def __init__(self, name: str, state: Path) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -34,7 +34,11 @@ class StoredStudy:
             )
 
     def trials(self) -> list[FrozenTrial]:
-        """In order, once each: two pipelines may both have run a trial, and a failed one may be run again."""
+        """The trials in order of their numbers, with one trial for each number.
+
+        A number is stored twice if two pipelines both ran it, or if it failed and was run again. A trial that
+        did not fail is preferred.
+        """
         with self._explained():
             best_first = sorted(self._study.trials, key=lambda trial: trial.state == TrialState.FAIL)
         by_number = {trial.user_attrs["number"]: trial for trial in reversed(best_first)}
@@ -58,7 +62,7 @@ class StoredStudy:
             if not os.environ.get(VARIABLE):
                 raise
             problem = (
-                "is no database address"
+                "is not a valid database URL"
                 if isinstance(error, ArgumentError)
                 else "is down or refuses the login"
             )

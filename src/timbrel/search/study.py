@@ -18,7 +18,7 @@ from timbrel.support.progress import track
 from timbrel.support.records import STORED_RUN, RunRecord
 from timbrel.tasks.results import Choice
 
-# Importance is a guess with fewer finished trials than this.
+# Parameter importance is unreliable with fewer completed trials than this.
 MIN_TRIALS_FOR_IMPORTANCE = 4
 
 # Each process keeps the current search's objective, and with it the scalers and statistics that trials share.
@@ -28,7 +28,7 @@ _objectives: dict[str, Objective] = {}
 @dataclass(frozen=True)
 class Outcome:
     best: dict[str, Choice]
-    """By target."""
+    """The chosen trial of each target."""
     records: list[RunRecord]
     importance: dict[str, float]
 
@@ -52,7 +52,7 @@ def run_search(
                 trials.append(trial)
                 finished(_record(trial))
                 bar.update()
-    # Another program may have held the memory for a moment, so such a failure is never final.
+    # Another program may have held the memory briefly, so trials that ran out of memory are run again.
     for number in [number for number, trial in enumerate(trials) if _lacked_memory(trial)]:
         (trial,) = on_workers(partial(_run, search, make_objective, tuple(trials[:number])), [number])
         if not _lacked_memory(trial):
@@ -62,9 +62,10 @@ def run_search(
     _objectives.clear()
     complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
     if not complete:
-        # The cause may be the machine's, such as memory, so the next run starts afresh.
+        # The cause may be temporary, such as a lack of memory, so the next run starts a new study.
         study.delete()
-        raise TrainingError(f"All {len(trials)} trials failed. The first: {_record(trials[0]).tags['error']}")
+        first_error = _record(trials[0]).tags["error"]
+        raise TrainingError(f"All {len(trials)} trials failed. The first one's error was: {first_error}")
     best = choose(complete, search.start.flat().get("front_end"))
     return Outcome(best, [_record(trial) for trial in trials], _importance(complete))
 

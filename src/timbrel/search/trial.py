@@ -1,4 +1,4 @@
-"""One trial, as a function of the trials before it. So a resumed search equals an uninterrupted one."""
+"""Running one trial. It depends only on earlier trials, so a resumed search equals an uninterrupted one."""
 
 import json
 import math
@@ -30,7 +30,7 @@ TRIAL_FAILURES = (TrainingError, MemoryError, RuntimeError, ArithmeticError, Val
 @dataclass(frozen=True)
 class Search:
     key: str
-    """A hash of the data, code and settings: whatever makes old trials useless when it changes."""
+    """A hash of the data, code and settings. When it changes, earlier trials no longer apply."""
     start: ModelSettings
     space: Mapping[str, Dimension]
     settings: SearchSettings
@@ -79,7 +79,7 @@ def run_trial(
             record.tags["error"] = f"out of memory ({text})" if isinstance(error, MemoryError) else text
     record.curves = {name: curve for name, curve in record.curves.items() if curve}
     record.tags["state"] = state.name.lower()
-    # A trial that is tried again may draw other values or end otherwise, and is then another run.
+    # A repeated trial may draw other values or end in another state, and is then logged as another run.
     record.key = f"{search.key}/{number}/{hash_json([params, state.name])[:8]}"
     for name, value in {"number": number, "values": params, "record": STORED_RUN.write(record)}.items():
         trial.set_user_attr(name, value)
@@ -101,13 +101,19 @@ def _study_so_far(search: Search, history: Sequence[FrozenTrial], number: int) -
 
 
 def _warm_up_steps(history: Sequence[FrozenTrial]) -> int:
-    """A third of a usual trial: deep networks start slowly, and tasks count steps in their own units."""
+    """The steps before a trial may be pruned, which are a third of the median completed trial's.
+
+    Deep networks start slowly, and a fixed number would not do because tasks count steps in their own units.
+    """
     lengths = [trial.last_step for trial in history if trial.state == TrialState.COMPLETE and trial.last_step]
     return int(statistics.median(lengths) / 3) if lengths else 0
 
 
 def _fixed_values(search: Search, number: int) -> dict[str, Any] | None:
-    """The first trials are the settings as written, once for each front end, so that each gets a fair try."""
+    """The values of one of the first trials, or None for a later trial, whose values are sampled.
+
+    The first trials use the settings in `params.yaml`, once with each front end, to compare them fairly.
+    """
     front_ends = search.space.get("front_end")
     first = [{"front_end": name} for name in front_ends] if isinstance(front_ends, list) else [{}]
     if number >= len(first):

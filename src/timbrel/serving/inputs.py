@@ -1,4 +1,4 @@
-"""All that Python callers may pass as audio, as one kind of thing."""
+"""Converting every kind of audio input that the Python API accepts to a `Recording`."""
 
 import io
 import os
@@ -56,7 +56,10 @@ Recording = Encoded | Samples
 
 
 def recordings_of(source: Any, rate: int | None = None) -> list[Recording]:
-    """`rate` is that of arrays which come without their own. In a list, a nameless item is `#0`, `#1`..."""
+    """The recordings in `source`. A list's items that have no name are called `#0`, `#1` and so on.
+
+    `rate` is the sample rate of any array that is given without one.
+    """
     if _is_pair(source) and _is_list_of_arrays(source[0]):
         source, rate = source
     items = {"": source} if _is_one(source) else {f"#{place}": item for place, item in enumerate(source)}
@@ -76,7 +79,7 @@ def is_open_file(recording: Recording) -> bool:
 
 
 def shares_a_file(recordings: list[Recording]) -> bool:
-    """An open file has one position, so two threads cannot read it."""
+    """Whether one open file is listed twice. It has a single position, so two threads cannot read it."""
     files = [id(each.data) for each in recordings if isinstance(each, Encoded) and is_open_file(each)]
     return len(set(files)) < len(files)
 
@@ -93,7 +96,7 @@ def _opened(name: str, item: Any, rate: int | None) -> list[Recording]:
     if not _is_array(item):
         raise AudioError(f"{name or 'The audio'} is of type {type(item).__name__}. {ACCEPTED}")
     if rate is None:
-        raise AudioError("An array does not say its sample rate. Pass rate=16000, or (samples, 16000).")
+        raise AudioError("An array needs its sample rate. Pass, for example, rate=16000 or (samples, 16000).")
     return [Samples(name, np.asarray(item), rate)]
 
 
@@ -115,7 +118,7 @@ def _is_pair(item: Any) -> bool:
 
 
 def _is_array(item: Any) -> bool:
-    """Of numbers: an array or a column of paths is a list like any other."""
+    """Whether this is an array of numbers. An array or a column of paths is treated as a list instead."""
     return hasattr(item, "__array__") and np.asarray(item).dtype.kind not in "OUST"
 
 

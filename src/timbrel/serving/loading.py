@@ -1,4 +1,4 @@
-"""From names, folders or a project's champions to a predictor."""
+"""Loading a predictor from registered names, exported folders or a project's champions."""
 
 import os
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from timbrel.features import carried
 from timbrel.serving.inputs import PathLike
 from timbrel.serving.predictor import Predictor
 from timbrel.support.errors import BundleError
-from timbrel.tasks.bundle import Bundle
+from timbrel.tasks.bundle import MLFLOW_DATA, Bundle, data_folder
 from timbrel.tasks.catalogue import get_task
 
 if TYPE_CHECKING:
@@ -19,26 +19,25 @@ if TYPE_CHECKING:
 Located = list[tuple[str, Path]]
 """Each model's label and folder."""
 
-DATA = Path("data", "bundle")
-"""Within an MLflow model's folder."""
+DATA = MLFLOW_DATA
 
 
 def load(*models: PathLike, task: str | None = None) -> Predictor:
-    """The named models, or with none the champions of the project in the working directory.
+    """Load the named models or, if none is named, the champions of the project in the working directory.
 
-    Each is an exported folder, or a registered name with an optional `@ALIAS` or `@VERSION`.
+    Each model is an exported folder, or a registered name with an optional `@ALIAS` or `@VERSION`.
     """
     return open_models(locator(*models, task=task)(), task)
 
 
 def open_models(located: Located, task: str | None = None) -> Predictor:
     bundles: dict[str, Bundle[Any]] = {}
-    labels = {}
+    labels: dict[str, str] = {}
     for label, folder in located:
         bundle = Bundle.load(folder)
         target = bundle.about.target
         if target in bundles:
-            raise BundleError(f"Two of the named models predict {target}. Name one.")
+            raise BundleError(f"Both {labels[target]} and {label} predict {target}. Name only one of them.")
         if task in (None, bundle.about.task):
             bundles[target], labels[target] = bundle, label + " (synthetic)" * bundle.about.synthetic
     if not bundles:
@@ -47,11 +46,11 @@ def open_models(located: Located, task: str | None = None) -> Predictor:
 
 
 def locator(*models: PathLike, task: str | None = None) -> Callable[[], Located]:
-    """A function that says where these models are now. It keeps the parameters as it first read them."""
+    """Return a function that looks up these models' current folders. It reads `params.yaml` only once."""
     if task:
         get_task(task)  # refuses an unknown name before anything is opened
 
-    # An exported folder opens without the code of projects and registries, whose libraries it may lack.
+    # Project and registry code is imported on use, because an installed export may lack its libraries.
     @cache
     def project() -> "Project":
         from timbrel.project.layout import Project
@@ -69,8 +68,8 @@ def locator(*models: PathLike, task: str | None = None) -> Callable[[], Located]
 def _locate(model: PathLike, project: Callable[[], "Project"]) -> Located:
     path, reference = Path(model), os.fspath(model)
     name = path.resolve().name
-    carried.look_in(_data(path), path.parent)
-    if several := sorted(file.parent for file in _data(path).glob("*/bundle.json")):
+    carried.look_in(data_folder(path), path.parent)
+    if several := sorted(file.parent for file in data_folder(path).glob("*/bundle.json")):
         return [(f"{name}/{folder.name}", folder) for folder in several]
     is_model_folder = (path / "MLmodel").exists() or (path / "bundle.json").exists()
     if is_model_folder or not isinstance(model, str) or "/" in reference.removeprefix("models:/"):
@@ -80,8 +79,3 @@ def _locate(model: PathLike, project: Callable[[], "Project"]) -> Located:
     registry = Registry(project())
     version = registry.resolve(reference)
     return [(str(version), registry.folder(version))]
-
-
-def _data(folder: Path) -> Path:
-    """Holds one bundle or a folder for each of several, and the encoders that they carry."""
-    return folder / DATA if (folder / "MLmodel").is_file() else folder

@@ -37,9 +37,9 @@ class Predictor:
     """What `timbrel.load` returns."""
 
     bundles: Mapping[str, Bundle]
-    """By target."""
+    """Each target's model."""
     labels: Mapping[str, str]
-    """By target, which model this is, such as `timbrel-data-speaker v3`."""
+    """The name and version of each target's model, such as `timbrel-data-speaker v3`."""
 
     def __repr__(self) -> str:
         lines = [
@@ -50,17 +50,17 @@ class Predictor:
 
     @cached_property
     def targets(self) -> list[Target]:
-        """In the order of their columns."""
+        """The targets that the models predict, in the order of their columns."""
         return [self.bundles[target.name].target for target in all_targets() if target.name in self.bundles]
 
     @property
     def marker(self) -> Target | None:
-        """The target whose changes cut a timeline."""
+        """The target whose changes divide a timeline into turns, which is the speaker, if a model has it."""
         return next((target for target in self.targets if target.marks_turns), None)
 
     @property
     def front_ends(self) -> list[str]:
-        """The names that `features` takes."""
+        """The names of the models' front ends, any of which can be passed to `features`."""
         return list(self._views)
 
     def columns(self, timeline: bool = False, channels: bool = False) -> list[str]:
@@ -71,10 +71,14 @@ class Predictor:
     def predict(
         self, source: Source, timeline: bool = False, channels: bool = False, *, rate: int | None = None
     ) -> pd.DataFrame:
-        """A row for each recording in files, folders, bytes, open files, `(samples, rate)` or a list of them.
+        """Score the recordings in `source`, and return a table with a row for each.
 
-        With `timeline` there is one for each turn, and with `channels` for each channel, counted from 0.
-        A recording that cannot be scored has its reason in `error`, and the others are scored all the same.
+        `source` is a file, a folder, bytes, an open file, `(samples, rate)` or a list of these. `rate` is the
+        sample rate of any array that is given without one.
+
+        With `timeline` there is a row for each turn of speech, and with `channels` a row for each channel,
+        counted from 0. If a recording cannot be scored, its `error` column gives the reason, and the other
+        recordings are still scored.
         """
 
         def rows_of(recording: Recording) -> list[Row]:
@@ -96,10 +100,10 @@ class Predictor:
         return table.astype({"channel": "Int64"}) if channels else table
 
     def embeddings(self, source: Source, *, rate: int | None = None) -> np.ndarray:
-        """`[recordings, size]`: each one's voice, of unit length, or NaN where there is no speech."""
+        """`[recordings, size]`: each recording's speaker embedding, of unit length, or NaN without speech."""
         if not self.marker:
             raise BundleError(
-                f"Embeddings need a speaker model, and these predict {', '.join(self.bundles)}."
+                f"Embeddings need a speaker model, but the loaded models predict {', '.join(self.bundles)}."
             )
         bundle = self.bundles[self.marker.name]
 
@@ -118,9 +122,10 @@ class Predictor:
     def features(
         self, source: Source, front_end: str | None = None, *, rate: int | None = None
     ) -> np.ndarray | list[np.ndarray]:
-        """What the models read: `[recordings, features]`, or a `[frames, features]` for each recording.
+        """The features that the models read, from one of `front_ends`, by default the first.
 
-        `front_end` is one of `front_ends`, by default the first.
+        A front end that gives a vector for each clip returns `[recordings, features]`. One that gives frames
+        returns a list with a `[frames, features]` array for each recording.
         """
         name = front_end or self.front_ends[0]
         if name not in self._views:
@@ -134,7 +139,7 @@ class Predictor:
         return np.concatenate(found) if entry(name).output == "vector" else found
 
     def turns(self, blocks: Iterable[np.ndarray], threaded: bool = True) -> list[Row]:
-        """A recording without speech has one row, which says so."""
+        """A row for each turn of one recording. A recording without speech has one row, which says so."""
         return timeline(self.bundles, blocks, self.marker, threaded)
 
     def score(self, blocks: Iterable[np.ndarray]) -> Row:
@@ -166,7 +171,7 @@ class Predictor:
         return iter(track(results, "predict", len(recordings), "file"))
 
     def _short_rows(self, recordings: list[Recording]) -> dict[int, list[Row]]:
-        """By position, for those of many recordings that can be scored in batches."""
+        """Score the short recordings in batches, if there are many. Returns their rows by position."""
         short = {place: each for place, each in enumerate(recordings) if not is_open_file(each)}
         if len(short) < CLIPS_PER_BATCH:
             return {}
@@ -192,7 +197,7 @@ class Predictor:
     def _arrays(
         self, work: Callable[[Iterable[np.ndarray]], np.ndarray], source: Source, rate: int | None
     ) -> list[np.ndarray]:
-        """An array has no place for a reason, so a bad recording raises."""
+        """Apply `work` to each recording. A bad one raises an error, since an array has no error column."""
 
         def named(recording: Recording) -> np.ndarray:
             try:

@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 
 Choice = Literal["auto", "cpu", "cuda"]
 VARIABLE = "TIMBREL_DEVICE"
-"""It outranks `params.yaml`, which a team's machines share."""
+"""This variable overrides `params.yaml`, because that file is shared by all of a team's machines."""
 
 
-def choose(choice: Choice | None, outranks: bool = False) -> None:
-    """For this process and those that it starts."""
-    if choice and (outranks or (choice != "auto" and not os.environ.get(VARIABLE))):
+def choose(choice: Choice | None, overrides: bool = False) -> None:
+    """Set the device for this process and its children. With `overrides`, it replaces `TIMBREL_DEVICE`."""
+    if choice and (overrides or (choice != "auto" and not os.environ.get(VARIABLE))):
         os.environ[VARIABLE] = choice
 
 
@@ -50,13 +50,13 @@ def _device(choice: str) -> "torch.device":
         return torch.device("cuda")
     if choice == "cuda":
         raise SettingsError(f"The device is set to cuda, but {obstacle}, or set the device to auto.")
-    # Not `note`, whose progress bars a machine with only PyTorch lacks.
+    # This does not use `note`, which needs tqdm, so that it works on a machine with only PyTorch.
     print(f"Using the CPU although there is a GPU: {obstacle}, or set the device to cpu.", file=sys.stderr)
     return torch.device("cpu")
 
 
 def _has_gpu() -> bool:
-    """One that the user has not hidden, whether or not this PyTorch can use it."""
+    """Whether there is a GPU that the user has not hidden, even if this build of PyTorch cannot use it."""
     import torch
 
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):

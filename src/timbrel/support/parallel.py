@@ -28,19 +28,19 @@ LARGEST_KEPT_BLOCK = 31 * 2**20
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 _work: Callable[[Any], Any]
-"""In a worker process, what it does to each item."""
+"""The function that a worker process applies to each item."""
 
 
 @cache
 def core_count() -> int:
-    """Those that this process may use, within its affinity and a container's CPU limit."""
+    """The number of cores that this process may use, given its affinity and any container's CPU limit."""
     import loky
 
     return loky.cpu_count()
 
 
 def respect_cpu_limit() -> None:
-    """Before NumPy and PyTorch load. They count the machine's cores, not a container's share of them."""
+    """Call this before NumPy and PyTorch load. They count the machine's cores, not a container's share."""
     if core_count() < (os.cpu_count() or 1):
         os.environ.setdefault("OMP_NUM_THREADS", str(core_count()))
 
@@ -66,13 +66,16 @@ def use_huge_pages() -> None:
 
 @cache
 def reuse_freed_memory() -> None:
-    """The C library hands large freed blocks back to the system, so each clip would fault its arrays in anew,
-    for a third of its time. Once it has seen a block of this size freed, it keeps the smaller ones."""
+    """Make the C allocator keep freed memory for reuse.
+
+    By default it returns large freed blocks to the system, and the page faults for each clip's new arrays
+    take a third of that clip's time. Once it has freed a block of this size, it keeps all smaller ones.
+    """
     bytes(LARGEST_KEPT_BLOCK)
 
 
 def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Results in order, from threads. They start at once, and suit work in long calls that free the GIL."""
+    """An ordered `map` on threads. They start at once, and suit work in long calls that release the GIL."""
     return on_threads(core_count(), work, items)
 
 
@@ -83,9 +86,9 @@ def on_threads(count: int, work: Callable[[Item], Result], items: Iterable[Item]
 
 
 def in_processes(work: Callable[[Item], Result], items: Iterable[Item], count: int = 0) -> Iterator[Result]:
-    """Results in order, from processes. They are slow to start, and suit work in many short NumPy calls.
+    """An ordered `map` in processes. They are slow to start, and suit work in many short NumPy calls.
 
-    If the `count` of the items is large, they travel in small batches, which saves most of the messages.
+    If `count`, the number of items, is large, the items are sent in small batches to save messages.
     """
     import loky
 
@@ -104,13 +107,13 @@ def in_processes(work: Callable[[Item], Result], items: Iterable[Item], count: i
             )
         except BrokenExecutor:
             raise TimbrelError(
-                "A worker process was killed, most likely for want of memory. Run the command again, with "
+                "A worker process was killed, probably because memory ran out. Run the command again with "
                 "LOKY_MAX_CPU_COUNT set to fewer cores; finished work is kept."
             ) from None
 
 
 def repays_processes(clips: int) -> bool:
-    """A daemon, such as a data loader's worker, may not start any."""
+    """Whether processes are worth starting. A daemon, such as a data loader's worker, may not start any."""
     return clips >= CLIPS_THAT_REPAY_PROCESSES and core_count() > 1 and not current_process().daemon
 
 
@@ -131,10 +134,10 @@ def on_workers(
     here: Callable[..., Iterator[Any]] = map,
     small: bool = False,
 ) -> Iterator[Result]:
-    """Results in order, from the cluster if there is one, and otherwise from the `map` given as `here`.
+    """An ordered `map` on the Ray cluster if there is one, and otherwise the local `map` given as `here`.
 
-    On a cluster, a `small` piece of work takes one core, and any other takes a GPU or a whole machine.
-    `work` and the items must be picklable.
+    On a cluster, a `small` piece of work takes one core, and any other takes a GPU or a whole machine. `work`
+    and the items must be picklable.
     """
     if not os.environ.get("RAY_ADDRESS"):
         return here(work, items)

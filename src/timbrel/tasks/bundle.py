@@ -26,6 +26,8 @@ from timbrel.tasks.contract import Model, Target, Task, TaskModel
 from timbrel.tasks.labels import labels_of, names_now
 
 FORMAT_VERSION = 2
+MLFLOW_DATA = Path("data", "bundle")
+"""Where an MLflow model's folder keeps its bundles."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,13 @@ class About:
     origin: str
     """The hash of the model as trained, which amendments leave alone."""
     profile: Profile | None = None
-    """Of the training audio. Format 1 has none."""
+    """The profile of the training audio. Format 1 has none."""
     corpora: dict[str, str] = field(default_factory=dict)
-    """If there were several, each one's name and citation, the first one first."""
+    """The name and citation of each training corpus, starting with the main one, if there were several."""
     merged: dict[str, str] = field(default_factory=dict)
-    """The emotions that counted as another."""
+    """Each emotion that was merged into another, with the emotion that it became."""
     emotions: list[str] = field(default_factory=list)
-    """Those that its user chose, if they chose."""
+    """The emotions that `data.emotions` selected, or none if it made no selection."""
 
 
 STORED_PROFILE = Record(
@@ -72,12 +74,12 @@ class Bundle(Generic[TaskModel]):
     trained_on: Mapping[str, np.ndarray]
     """The `clip` and `sound` hashes of its training audio, and what amendments note. It holds no labels."""
     labels: pd.DataFrame | None = field(default=None, compare=False)
-    """Those of its corpus when it was trained, where the project still has them. They are never saved."""
+    """The labels of its corpus at the time of training, if the project still has them. They are not saved."""
 
     @classmethod
     def load(cls, folder: Path) -> "Bundle[Any]":
         """Opens a bundle's folder, or an MLflow model's folder that holds one."""
-        folder = folder / "data" / "bundle" if (folder / "MLmodel").is_file() else folder
+        folder = data_folder(folder)
         try:
             description = read_json(folder / "bundle.json")
             if description["format"] > FORMAT_VERSION:
@@ -90,10 +92,8 @@ class Bundle(Generic[TaskModel]):
                 raise ValueError("its contents do not match their hash")
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise BundleError(f"{folder} is not a whole model bundle ({error}). Export it again.") from None
-        about, arrays = (
-            STORED_ABOUT.read(description["about"]),
-            np.load(io.BytesIO(packed), allow_pickle=False),
-        )
+        about = STORED_ABOUT.read(description["about"])
+        arrays = np.load(io.BytesIO(packed), allow_pickle=False)
         for name, trained_with in about.front_ends.items():
             require_as_trained(name, trained_with, about.target)
         model = get_task(about.task).restore(description["model"], _under("model/", arrays))
@@ -125,35 +125,36 @@ class Bundle(Generic[TaskModel]):
         return self.task.target_of(self.about.target, self.model)
 
     def prefix_of(self, corpus: CorpusInfo) -> str | None:
-        """What it puts before the names of a corpus's speakers; None unless it learnt from that corpus."""
+        """The prefix of this corpus's speaker names in the model, or None if it was not trained on it."""
         learnt = self.about.corpora or {self.about.corpus: self.about.citation}
         for index, (name, citation) in enumerate(learnt.items()):
-            # A published corpus is known by its citation, wherever it lies.
+            # A published corpus is recognised by its citation, whatever its folder is called.
             if citation == corpus.citation and (citation or name == corpus.name):
                 return f"{name}/" if index else ""
         return None
 
     def is_of(self, corpus: CorpusInfo) -> bool:
-        """Whether this is its first corpus, whose rating scale it has."""
+        """Whether this is the model's main corpus, whose rating scale it uses."""
         return self.prefix_of(corpus) == ""
 
     @property
     def taught(self) -> pd.DataFrame | None:
-        """The rows of `labels` that it learnt from."""
+        """The rows of `labels` that the model was trained on."""
         return None if self.labels is None else self.labels[self.labels["clip"].isin(self.trained_on["clip"])]
 
     def has_heard(self, clips: pd.DataFrame, corpus: pd.DataFrame | None = None) -> np.ndarray:
-        """Which of `clips` would flatter this model: audio that it learnt from, and held-out speakers.
+        """A mask of the `clips` on which this model cannot be tested fairly.
 
-        A speaker is known by their audio in `corpus`, the labels of all that `clips` were chosen from. Only
-        one whose training audio is no longer there is known by name.
+        They are the clips that it was trained on and, if the task holds out speakers, all clips of its
+        training speakers. `corpus` is the labels of the corpus that `clips` come from. A speaker is
+        recognised there by their training audio, and by name only if that audio is no longer there.
         """
         record, own = self.trained_on, labels_of(clips, "")
 
         def learnt(table: pd.DataFrame) -> pd.Series:
             return table["sound"].isin(record["sound"]) | table["clip"].isin(record["clip"])
 
-        heard = learnt(own) | clips["content"].isin(record.get(AMENDED_WITH, ()))
+        seen = learnt(own) | clips["content"].isin(record.get(AMENDED_WITH, ()))
         if self.task.requirements.holds_out == "speakers":
             corpus = own if corpus is None else corpus
             if (taught := self.taught) is None:
@@ -161,8 +162,8 @@ class Bundle(Generic[TaskModel]):
             else:
                 renamed = names_now(taught, corpus)
                 names = {renamed.get(name, name) for name in taught["speaker"].unique()}
-            heard |= map_distinct(clips["speaker"], person).isin({person(name) for name in names if name})
-        return heard.to_numpy()
+            seen |= map_distinct(clips["speaker"], person).isin({person(name) for name in names if name})
+        return seen.to_numpy()
 
     @cached_property
     def _stored(self) -> tuple[dict[str, Any], bytes]:
@@ -170,9 +171,16 @@ class Bundle(Generic[TaskModel]):
         arrays = {f"model/{name}": array for name, array in weights.items()}
         # Sorted, since the order of a manifest would tell which clips share a speaker or an emotion.
         arrays |= {f"trained_on/{name}": np.sort(array) for name, array in self.trained_on.items()}
-        return {"format": FORMAT_VERSION, "about": STORED_ABOUT.write(self.about), "model": config}, _pack(
-            arrays
-        )
+        description = {"format": FORMAT_VERSION, "about": STORED_ABOUT.write(self.about), "model": config}
+        return description, _pack(arrays)
+
+
+def data_folder(folder: Path) -> Path:
+    """The folder that holds a model's bundle, or a subfolder for each of several, and any encoders.
+
+    It is `folder` itself unless that is an MLflow model.
+    """
+    return folder / MLFLOW_DATA if (folder / "MLmodel").is_file() else folder
 
 
 def stored_hash(folder: Path) -> str:
@@ -186,8 +194,8 @@ def model_hash(model: Model) -> str:
 
 
 def training_record(task: Task[Any, Any], clips: pd.DataFrame, target: str) -> dict[str, np.ndarray]:
-    teaches = filter(None, (task.targets[target].label, task.requirements.also_teach))
-    clips = clips[np.any([is_labelled(clips, column) for column in teaches], axis=0)]
+    columns = filter(None, (task.targets[target].label, task.requirements.also_teach))
+    clips = clips[np.any([is_labelled(clips, column) for column in columns], axis=0)]
     return {"clip": clip_hashes(clips).to_numpy(str), "sound": clips["sound"].to_numpy(str)}
 
 

@@ -1,4 +1,4 @@
-"""A trained model with all that must travel with it."""
+"""Building a bundle from a trained model and the facts about its training."""
 
 from typing import Any
 

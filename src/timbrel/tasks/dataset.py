@@ -16,7 +16,7 @@ class Dataset:
     clips: pd.DataFrame
     """Manifest rows."""
     feature_sets: Mapping[View, FeatureSet]
-    """A set may hold more clips than `clips`, in any order. One under a condition may lack some."""
+    """A set may hold more clips than `clips`, in any order. A set under a condition may lack some clips."""
 
     def features(self, view: View) -> FeatureSet:
         """A view's features in the order of `clips`, joined by id."""
@@ -37,14 +37,17 @@ class Dataset:
         return list(dict.fromkeys(each for each in found if each and each.purpose == purpose))
 
     def under(self, condition: Condition) -> Self:
-        """The clips that have this condition, as if they had been recorded so."""
+        """The clips that have this condition, with its features in place of those as recorded."""
         views = [view for view in self.feature_sets if view.condition == condition]
         sets = {view.under(None): self.feature_sets[view] for view in views}
         return replace(self.where(self.has(views[0])), feature_sets=sets)
 
 
 def speaker_folds(clips: pd.DataFrame, count: int) -> list[np.ndarray]:
-    """Each fold's mask: speakers in sorted order, dealt out in turn. Unlabelled clips go by recording."""
+    """A mask for each fold. The sorted speakers are assigned to the folds in turn.
+
+    Clips without a speaker are grouped by their recording instead.
+    """
     groups, names = pd.factorize(speaker_groups(clips), sort=True)
     return [groups % count == fold for fold in range(min(count, len(names)))]
 

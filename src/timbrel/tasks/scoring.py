@@ -1,4 +1,4 @@
-"""From audio to prediction columns. Evaluation, the gate and every way of serving come through here."""
+"""From audio to prediction columns. Evaluation, the gate and every way of serving use this module."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,13 +21,13 @@ from timbrel.tasks.bundle import Bundle
 CLIPS_PER_BATCH = 2048
 
 Bundles = Mapping[str, Bundle[Any]]
-"""By target."""
+"""Each target's bundle."""
 
 
 @dataclass(frozen=True)
 class Scores:
     by_target: dict[str, np.ndarray]
-    """`[clips, k]`"""
+    """Each target's raw scores, as `[clips, scores]`."""
     measures: list[Measures]
 
 
@@ -38,10 +38,12 @@ def views_of(bundles: Bundles) -> list[View]:
 
 
 def hears_level(bundle: Bundle[Any]) -> bool:
+    """Whether any of the model's features depend on the recording's level."""
     return any(view.preparation != "speech" for view in bundle.model.views)
 
 
 def hears_pauses(bundle: Bundle[Any]) -> bool:
+    """Whether all of the model's features are computed with the pauses left in."""
     return all(view.preparation == "none" for view in bundle.model.views)
 
 
@@ -55,12 +57,15 @@ def clip_features(bundles: Bundles, samples: np.ndarray) -> dict[View, FeatureSe
 
 
 def feature_sets(clips: Sequence[Mapping[View, np.ndarray]]) -> dict[View, FeatureSet]:
-    """From each clip's own features."""
+    """Join the features of single clips into one set for each view."""
     return {view: FeatureSet.of([""] * len(clips), [clip[view] for clip in clips]) for view in clips[0]}
 
 
 def score_stream(bundles: Bundles, blocks: Iterable[np.ndarray]) -> Scores:
-    """One row for a recording of any length: the mean over its windows, by how much each holds."""
+    """Score a recording of any length as the mean over its windows.
+
+    A window is weighted by its seconds of speech, or of sound for a model that does not remove pauses.
+    """
     scored: list[Scores] = []
     for window in windows(blocks):
         require_length(window)
@@ -75,7 +80,7 @@ def score_stream(bundles: Bundles, blocks: Iterable[np.ndarray]) -> Scores:
 
 
 def decide(bundles: Bundles, scores: Scores) -> dict[str, list[Any]]:
-    """The prediction columns and `warning`. Without speech, a column has only its answer for that."""
+    """The prediction columns and `warning`. A clip without speech gets each column's `without_speech`."""
     columns = {}
     for target, bundle in bundles.items():
         decided = bundle.model.decide(scores.by_target[target])
@@ -90,7 +95,7 @@ def decide(bundles: Bundles, scores: Scores) -> dict[str, list[Any]]:
 def predict_clips(
     bundles: Bundles, clips: pd.DataFrame, extractor: Extractor, condition: Condition | None = None
 ) -> pd.DataFrame:
-    """Prediction columns for manifest rows, in their order. Under a condition, for those that get it."""
+    """The prediction columns for manifest rows, in order. With a condition, only for rows that get it."""
     clips = clips[chosen_for(condition, clips)]
     views, parts = [view.under(condition) for view in views_of(bundles)], []
     is_long = clips["duration"] >= 2 * WINDOW_SECONDS

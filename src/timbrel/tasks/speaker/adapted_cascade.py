@@ -20,13 +20,13 @@ from timbrel.tasks.speaker.embeddings import (
     gallery_of,
 )
 from timbrel.tasks.speaker.folds import (
-    CROWD,
-    FEW,
+    SHARED_UBM_SPEAKERS,
+    SMALL_ROSTER,
     CalibrationFold,
     FoldTrials,
     across_sessions,
+    held_out_accuracies,
     held_out_impostors,
-    held_out_merits,
     make_folds,
     try_fold,
 )
@@ -38,7 +38,10 @@ CLIPS_PER_BATCH = 1024
 ROWS_PER_GALLERY = 8192
 NO_VOICE_SCORE = -30.0
 GMM_SAME_VOICE, ENCODER_SAME_VOICE = 0.25, 0.75
-"""How far the line lies from two people's clips to one person's. A GMM's cosines shrink in short turns."""
+"""Where the same-voice threshold lies, from the mean different-speaker cosine (0) to the same-speaker (1).
+
+It is lower for a GMM stream, whose cosines shrink in short turns.
+"""
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,10 @@ class AdaptedCascade:
     fusion: Fusion
     impostors: ImpostorScores
     same_voice: float | None = None
-    """Two clips' `voices` are one above this cosine, set on held-out clips. Format 1 has none."""
+    """The cosine of `voices` above which two clips have one speaker. It is set on held-out clips.
+
+    Format 1 has none.
+    """
 
     def scores(self, clips: Utterances) -> np.ndarray:
         scores = []
@@ -59,12 +65,14 @@ class AdaptedCascade:
             )
             evidence = self.gallery.evidence(self.extractor.embed(statistics))
             scores.append(
-                _gated(self.fusion.scores(evidence, statistics.quality).mean(0), statistics.quality)
+                _rejecting_non_speech(
+                    self.fusion.scores(evidence, statistics.quality).mean(0), statistics.quality
+                )
             )
         return np.concatenate(scores)
 
     def voices(self, clips: Utterances) -> np.ndarray:
-        """The embeddings side by side, so that their cosine weighs each stream as the fusion does."""
+        """The streams' embeddings, joined and scaled so that a cosine weighs them as the fusion does."""
         embeddings = self.extractor.embed(BaumWelchStatistics.of(self.backgrounds, clips))
         scales = np.sqrt(self.fusion.stream_shares)
         return np.hstack([rows.numpy() * scale for rows, scale in zip(embeddings, scales, strict=True)])
@@ -81,7 +89,7 @@ class AdaptedCascade:
         return replace(self, gallery=self.gallery.adding(embeddings, is_copy[speech]))
 
     def enrolled_from(self, training_set: TrainingSet) -> Self:
-        """With voiceprints from all these clips of the same roster, taking a few speakers at a time."""
+        """Recompute the same roster's voiceprints from all these clips, a few speakers at a time."""
         speakers = training_set.speakers[training_set.clip_of_row]
         batch_of_row, parts = (np.bincount(speakers).cumsum() // ROWS_PER_GALLERY)[speakers], []
         for batch in track(np.unique(batch_of_row), "voiceprints", unit="batch"):
@@ -99,7 +107,7 @@ class AdaptedCascade:
 
 @dataclass(frozen=True)
 class _Accumulated:
-    """All that a change of relevance leaves alone."""
+    """The Baum-Welch statistics, which trials with different relevance factors can share."""
 
     training: BaumWelchStatistics
     dev: BaumWelchStatistics
@@ -108,7 +116,7 @@ class _Accumulated:
 
 @dataclass(frozen=True)
 class _Evidence:
-    """All that a change of network leaves alone."""
+    """The embeddings' models and scores, which trials with different networks can share."""
 
     extractor: EmbeddingExtractor
     gallery: Gallery
@@ -116,54 +124,54 @@ class _Evidence:
     trials: Trials
     linear: Fusion
     dev: tuple[np.ndarray, np.ndarray] | None
-    """Evidence and quality."""
+    """The evidence and quality of the development clips."""
 
 
 def fit(training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallback) -> AdaptedCascade:
     mixtures, relevance = settings.mixtures, settings.relevance
     accumulated = training_set.cached("statistics", mixtures, lambda: _accumulate(training_set, mixtures))
-    weighed = training_set.cached(
-        "evidence", (mixtures, relevance), lambda: _weigh(training_set, accumulated, relevance)
+    evidence = training_set.cached(
+        "evidence", (mixtures, relevance), lambda: _fit_evidence(training_set, accumulated, relevance)
     )
 
-    def report_gated(epoch: int, loss: float, scores: np.ndarray | None) -> None:
-        report(epoch, loss, None if scores is None else _gated(scores, accumulated.dev.quality))
-
-    fusion, speakers = weighed.linear, len(training_set.roster)
-    if speakers < FEW:  # a network would learn these few voices, and then accept strangers
+    def report_dev_scores(epoch: int, loss: float, scores: np.ndarray | None) -> None:
         report(
-            1,
-            fusion.loss(weighed.trials),
-            _gated(fusion.scores(*weighed.dev)[0], weighed.dev[1]) if weighed.dev else None,
+            epoch, loss, None if scores is None else _rejecting_non_speech(scores, accumulated.dev.quality)
+        )
+
+    fusion, speakers = evidence.linear, len(training_set.roster)
+    if speakers < SMALL_ROSTER:  # a network would overfit these few voices, and then accept strangers
+        report_dev_scores(
+            1, fusion.loss(evidence.trials), fusion.scores(*evidence.dev)[0] if evidence.dev else None
         )
     else:
         design, rate = relu_network(settings, inputs=0, outputs=1), settings.learning_rate
         corrected = fusion.with_networks(
-            weighed.trials, design, rate, training_set.seed, weighed.dev, report_gated
+            evidence.trials, design, rate, training_set.seed, evidence.dev, report_dev_scores
         )
         with_network, without = (
-            held_out_merits(weighed.tried, each, speakers, settings.false_accept_rate)
+            held_out_accuracies(evidence.tried, each, speakers, settings.false_accept_rate)
             for each in (corrected, fusion)
         )
         fusion = corrected if (with_network >= without).all() else fusion
-    impostors = held_out_impostors(weighed.tried, fusion, speakers)
+    impostors = held_out_impostors(evidence.tried, fusion, speakers)
     backgrounds = list(accumulated.training.backgrounds)
-    same_voice = _same_voice(fusion, weighed.tried, len(backgrounds))
-    return AdaptedCascade(backgrounds, weighed.extractor, weighed.gallery, fusion, impostors, same_voice)
+    same_voice = _same_voice(fusion, evidence.tried, len(backgrounds))
+    return AdaptedCascade(backgrounds, evidence.extractor, evidence.gallery, fusion, impostors, same_voice)
 
 
 def _accumulate(training_set: TrainingSet, mixtures: int) -> _Accumulated:
     rows, folds = training_set.rows, make_folds(training_set)
-    teachers = [rows.frames]
-    if len(training_set.roster) < CROWD:
-        teachers += [list(compress(rows.frames, fold.teaching[training_set.clip_of_row])) for fold in folds]
-    backgrounds = [model for some in teachers for model in fit_backgrounds(some, mixtures, training_set.seed)]
-    training, *by_fold = BaumWelchStatistics.of(backgrounds, rows).split(len(teachers))
+    ubm_data = [rows.frames]
+    if len(training_set.roster) < SHARED_UBM_SPEAKERS:
+        ubm_data += [list(compress(rows.frames, fold.training[training_set.clip_of_row])) for fold in folds]
+    backgrounds = [model for some in ubm_data for model in fit_backgrounds(some, mixtures, training_set.seed)]
+    training, *by_fold = BaumWelchStatistics.of(backgrounds, rows).split(len(ubm_data))
     paired = list(zip(folds, by_fold or [training] * len(folds), strict=True))
     return _Accumulated(training, BaumWelchStatistics.of(training.backgrounds, training_set.dev), paired)
 
 
-def _weigh(training_set: TrainingSet, accumulated: _Accumulated, relevance: float) -> _Evidence:
+def _fit_evidence(training_set: TrainingSet, accumulated: _Accumulated, relevance: float) -> _Evidence:
     folds = track(accumulated.folds, "speaker folds", unit="fold")
     tried = [try_fold(training_set, fold, statistics, relevance) for fold, statistics in folds]
     trials = Trials.joined([part for fold in tried for part in (*fold.targets, *fold.strangers)])
@@ -175,14 +183,15 @@ def _weigh(training_set: TrainingSet, accumulated: _Accumulated, relevance: floa
         if training_set.dev
         else None
     )
-    # A clip's own room and microphone survive in every copy, which only adds others to them. So only a trial
-    # in another session shows what they are worth when the speaker has really moved.
+    # Augmentation adds rooms and microphones to a clip but never removes its own, so only trials across
+    # sessions show how far channel-dependent streams can be trusted. Without such trials, their weights are
+    # constrained.
     streams = [background.stream for background in accumulated.training.backgrounds]
     ripple = [index for index, stream in enumerate(streams) if stream.resolution == "long"]
     steady = [index for index, stream in enumerate(streams) if stream.standardised]
     steady += range(len(streams), len(gallery.voiceprints))  # the pretrained encoders
     linear = Fusion.linear(trials, *(([], []) if across_sessions(training_set) else (ripple, steady)))
-    if len(training_set.roster) >= FEW:
+    if len(training_set.roster) >= SMALL_ROSTER:
         linear = linear.against_rivals(trials)
     return _Evidence(extractor, gallery, tried, trials, linear, dev)
 
@@ -193,5 +202,6 @@ def _same_voice(fusion: Fusion, tried: list[FoldTrials], gmm_streams: int) -> fl
     return float((different + shares * (same - different)) @ fusion.stream_shares)
 
 
-def _gated(log_odds: np.ndarray, quality: np.ndarray) -> np.ndarray:
+def _rejecting_non_speech(log_odds: np.ndarray, quality: np.ndarray) -> np.ndarray:
+    """Give the clips that cannot be speech a score far below any threshold."""
     return np.where(could_be_speech(quality)[:, None], log_odds, np.float32(NO_VOICE_SCORE))

@@ -20,18 +20,18 @@ from timbrel.tasks.speaker.training_set import Clips, TrainingSet, Utterances
 BACKGROUND_FRAMES = 64_000
 PIECE_FRAMES = 250
 FRAMES_PER_BATCH = 2048
-HALF = torch.finfo(torch.float16).max
+FLOAT16_MAX = torch.finfo(torch.float16).max
 
 Rows = np.ndarray | slice
 
 
 @dataclass(frozen=True)
 class BaumWelchStatistics:
-    """Of some utterances, a row each."""
+    """The statistics of some utterances, with a row for each."""
 
     backgrounds: Sequence[Ubm]
     sums: Sequence[Tensor]
-    """By background, `[rows, K, columns + 1]`, in half precision to save memory."""
+    """`[rows, K, columns + 1]` for each background model, in half precision to save memory."""
     quality: np.ndarray
     """`[rows, measures]`, as `spectra.quality` gives them."""
     encodings: Sequence[Tensor]
@@ -48,7 +48,9 @@ class BaumWelchStatistics:
             quality[rows] = [spectra.quality(power) for power in powers]
             padded = {stream: stream.padded(powers) for stream in distinct}
             for own, background in zip(sums, backgrounds, strict=True):
-                own[rows] = background.statistics(*padded[background.stream]).clamp_(-HALF, HALF).half()
+                own[rows] = (
+                    background.statistics(*padded[background.stream]).clamp_(-FLOAT16_MAX, FLOAT16_MAX).half()
+                )
 
         batches = _similar_lengths(clips.frames)
         each = on_all_cores if len(batches) > 1 else map
@@ -56,7 +58,7 @@ class BaumWelchStatistics:
         return cls(backgrounds, sums, quality, [torch.tensor(values) for values in clips.encodings])
 
     def split(self, parts: int) -> list[Self]:
-        """The statistics under each of several equal sets of background models."""
+        """Split the background models and their statistics into `parts` consecutive sets of equal size."""
         size = len(self.backgrounds) // parts
         runs = (slice(first, first + size) for first in range(0, len(self.backgrounds), size))
         return [replace(self, backgrounds=self.backgrounds[run], sums=self.sums[run]) for run in runs]
@@ -71,13 +73,13 @@ class BaumWelchStatistics:
 class EmbeddingExtractor:
     relevance: float
     whitenings: list[Whitening]
-    """For each stream, and then each encoder."""
+    """A whitening for each stream, and then one for each encoder."""
 
     @classmethod
     def fit(
         cls, training: TrainingSet, statistics: BaumWelchStatistics, clips: np.ndarray, relevance: float
     ) -> Self:
-        """Whatever differs between a speaker's `clips` and their copies comes to count less."""
+        """Fit within-speaker whitening on the clips in the mask `clips` and on their augmented copies."""
         rows = clips[training.clip_of_row]
         speakers = torch.from_numpy(training.speakers[training.clip_of_row[rows]])
         vectors = statistics.vectors(rows, relevance)
@@ -96,7 +98,7 @@ class EmbeddingExtractor:
 
 
 def gallery_of(training: TrainingSet, embeddings: list[Tensor], clips: np.ndarray) -> Gallery:
-    """From the embeddings of all the training rows, with voiceprints from `clips` and their copies."""
+    """A gallery of the clips in the mask `clips` and their copies. `embeddings` covers all training rows."""
     labels = training.labels(slice(None))
     speakers = np.where(clips[training.clip_of_row], labels.speakers, -1)
     return Gallery.fit(embeddings, replace(labels, speakers=speakers), len(training.rows.encodings))
@@ -105,7 +107,7 @@ def gallery_of(training: TrainingSet, embeddings: list[Tensor], clips: np.ndarra
 def fit_backgrounds(clips: Clips, mixtures: int, seed: int) -> list[Ubm]:
     """Each stream's background model, from a sample of the clips and their copies."""
     shuffled = [clips[index] for index in np.random.default_rng(seed).permutation(len(clips))]
-    # The middle seconds of many clips, so that one long recording cannot fill the sample.
+    # Only the middle seconds of each clip are used, so that one long recording cannot fill the sample.
     pieces = [clip[max(len(clip) - PIECE_FRAMES, 0) // 2 :][:PIECE_FRAMES] for clip in shuffled]
     count = np.searchsorted(np.cumsum([len(piece) for piece in pieces]), BACKGROUND_FRAMES) + 1
     sample = [spectra.energies(clip) for clip in pieces[:count]]
@@ -113,7 +115,7 @@ def fit_backgrounds(clips: Clips, mixtures: int, seed: int) -> list[Ubm]:
 
 
 def _similar_lengths(clips: Clips) -> list[np.ndarray]:
-    """The clips' numbers in batches that need little padding. One short clip is too little for a call."""
+    """The clips' indices in batches of similar length. Batching saves calls, and sorting saves padding."""
     lengths = np.array([len(clip) for clip in clips], int)
     order = np.argsort(lengths, kind="stable")
     edges = np.flatnonzero(np.diff(lengths[order].cumsum() // FRAMES_PER_BATCH)) + 1

@@ -44,14 +44,14 @@ def emotion_metrics(clips: pd.DataFrame, correct: np.ndarray) -> dict[str, float
 
 
 def variants(system: str, identifier: Identifier) -> dict[str, Identifier]:
-    """The system by name, and any part of it that can decide alone."""
+    """The system under its name and, if it has a network, the same system without it."""
     if isinstance(identifier, AdaptedCascade) and identifier.fusion.networks:
         return {system: identifier, f"{system} without its network": identifier.without_network()}
     return {system: identifier}
 
 
 def stranger_metrics(model: SpeakerModel, test: Dataset, strangers: np.ndarray) -> dict[str, float]:
-    """How `model`, which has never heard the `strangers`, treats their test clips and everyone else's."""
+    """The open-set metrics of a model that was trained without the speakers in `strangers`."""
     scores = model.identifier.scores(utterances(test, model.views))
     named, is_stranger = model.decide(scores)["speaker"], test.clips["speaker"].isin(strangers).to_numpy()
     speakers, best = columns_of(model.roster, test.clips)[~is_stranger], scores[is_stranger].max(1)
@@ -104,22 +104,25 @@ def evaluate_model(
     return Evaluation(
         {TARGET: TargetScores(metrics["accuracy"], named, baselines=baselines)},
         tables=tables,
-        caveats=_missed(accepted, settings),
+        caveats=_false_accept_caveats(accepted, settings),
     )
 
 
 def _among_strangers(
     development: Dataset, test: Dataset, settings: SpeakerSettings, seed: int
 ) -> dict[str, dict[str, float]]:
-    """By condition. The model has heard everyone, so a twin is trained without every third speaker."""
+    """The open-set metrics as recorded and under each condition.
+
+    The real model was trained on every speaker, so they come from a model trained without every third one.
+    """
     strangers = stand_ins(development.clips["speaker"])
     if test.clips["speaker"].isin(strangers).nunique() < 2:
         note(
-            "False accepts are not measured: the test clips have too few speakers to spare some as strangers."
+            "False accepts are not measured: the test set has too few speakers to hold some out as strangers."
         )
         return {}
     try:
-        twin = SpeakerModel.fit(
+        refitted = SpeakerModel.fit(
             development.where(~development.clips["speaker"].isin(strangers)), settings, seed
         )
     except TrainingError as error:
@@ -131,13 +134,13 @@ def _among_strangers(
         condition.name: test.under(condition) for condition in test.conditions("test")
     }
     return {
-        name: stranger_metrics(twin, version, strangers)
+        name: stranger_metrics(refitted, version, strangers)
         for name, version in versions.items()
         if version.clips["speaker"].isin(strangers).nunique() == 2
     }
 
 
-def _missed(accepted: dict[str, float], settings: SpeakerSettings) -> list[str]:
+def _false_accept_caveats(accepted: dict[str, float], settings: SpeakerSettings) -> list[str]:
     if not accepted:
         return ["There are too few speakers to measure how many strangers are accepted."]
     worst = max(accepted, key=accepted.__getitem__)
@@ -146,6 +149,6 @@ def _missed(accepted: dict[str, float], settings: SpeakerSettings) -> list[str]:
     where = AS_RECORDED if worst == AS_RECORDED else f"under the condition {worst}"
     return [
         f"{accepted[worst]:.1%} of strangers' clips were given a name {where}, against "
-        f"the {settings.false_accept_rate:.1%} asked for. More speakers make the threshold surer, and a "
-        "lower false_accept_rate makes it stricter."
+        f"the {settings.false_accept_rate:.1%} asked for. Training on more speakers makes the threshold more "
+        "reliable, and a lower false_accept_rate makes it stricter."
     ]

@@ -1,8 +1,9 @@
-"""Out-of-fold trials for the adapted cascade: what its fusion learns from and its threshold is set on.
+"""Out-of-fold trials, on which the adapted cascade trains its fusion and sets its threshold.
 
-A fold leaves some sessions or sentences, and some speakers, out of its fit. Those speakers are enrolled
-afterwards, as a user's would be, and everyone is tried on the clips left out. Then the same speakers are
-taken off the roster and tried as strangers. So each clip is once a target and once a stranger.
+Each fold is fitted without some sessions or sentences, and without some speakers. Those speakers are then
+enrolled, as a user would enrol them, and all speakers are scored on the held-out clips. Finally the same
+speakers are removed from the roster and scored as strangers. So each clip is once a target trial and once an
+impostor trial.
 """
 
 from dataclasses import dataclass
@@ -24,10 +25,13 @@ EVEN_ODDS = 0.0
 STANDARD_ERRORS = 2
 CLIPS_TRIED = 1000
 CANDIDATES = 24
-CROWD = 40
-"""A background model of fewer speakers learns each one, so a fold needs its own to have real strangers."""
-FEW = 20
-"""Under this many speakers, a fold's roster is unlike the final one, and its strangers are a handful."""
+SHARED_UBM_SPEAKERS = 40
+"""With at least this many speakers, the folds share the final background models.
+
+A background model of fewer speakers fits each of them, so a fold needs its own for its strangers to be new.
+"""
+SMALL_ROSTER = 20
+"""With fewer speakers than this, a fold's roster is unlike the final one, and it has very few strangers."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,8 @@ class CalibrationFold:
 
     enrolled: np.ndarray
     strangers: np.ndarray
-    teaching: np.ndarray
-    """The clips that the fold's models learn from."""
+    training: np.ndarray
+    """The clips that the fold's models are fitted on."""
 
 
 @dataclass(frozen=True)
@@ -47,23 +51,24 @@ class FoldTrials:
     targets: list[Trials]
     strangers: list[Trials]
     roster_size: int
-    """That the strangers were tried against."""
+    """The number of speakers that the strangers were scored against."""
     pair_cosines: np.ndarray
-    """`[2, streams]`: of a stranger's clip with another of theirs, and with someone else's."""
+    """`[2, streams]`: the mean cosine of a stranger's clip with their own clips, and with other people's."""
     has_encoder: bool = False
 
 
 def speaker_folds(count: int) -> np.ndarray:
     """The fold of each of `count` speakers, in the order of their names.
 
-    Names mostly follow the order of recording, so every third stands for the hardest strangers: people
-    recorded in the same sitting as someone enrolled. A threshold set on a run of names lets those through.
+    Names mostly follow the order of recording. Taking every third speaker therefore gives the hardest
+    strangers: people who were recorded in the same session as an enrolled speaker. A threshold that was set
+    on a block of consecutive names would accept them.
     """
     return np.arange(count) % FOLDS
 
 
 def stand_ins(speakers: pd.Series) -> np.ndarray:
-    """The names of the third of the speakers who stand for strangers. Two speakers can spare none."""
+    """The names of every third speaker, to hold out as strangers. With two speakers there are none."""
     names = np.unique(speakers)
     return names[speaker_folds(len(names)) == FOLDS - 1]
 
@@ -83,12 +88,12 @@ def try_fold(
     training_set: TrainingSet, fold: CalibrationFold, statistics: BaumWelchStatistics, relevance: float
 ) -> FoldTrials:
     speakers, random = training_set.speakers, np.random.default_rng(training_set.seed)
-    extractor = EmbeddingExtractor.fit(training_set, statistics, fold.teaching, relevance)
+    extractor = EmbeddingExtractor.fit(training_set, statistics, fold.training, relevance)
     embeddings = extractor.embed(statistics, approximate=True)
     gallery = gallery_of(training_set, embeddings, fold.enrolled)
 
     def trials(clips: np.ndarray, gallery: Gallery, roster: np.ndarray) -> list[Trials]:
-        """One set for each version of the clips."""
+        """One set of trials for the clips as recorded, and one for each condition."""
         sets = []
         for version in range(training_set.version_of_row.max() + 1):
             wanted = clips[training_set.clip_of_row] & (training_set.version_of_row == version)
@@ -99,7 +104,7 @@ def try_fold(
             sets.append(Trials(evidence, statistics.quality[rows], answers, own % 2).shortlist(CANDIDATES))
         return sets
 
-    # Where there are sessions, a trial within one sitting would teach the fusion to trust the room.
+    # If there are sessions, only trials across them count. Others would train the fusion to rely on the room.
     targets = ~fold.enrolled & (_has_sessions(training_set) if across_sessions(training_set) else True)
     everyone, rest = np.arange(len(training_set.roster)), np.unique(speakers[~fold.strangers])
     as_strangers = trials(fold.strangers, gallery.keeping(rest.tolist()), rest)
@@ -123,22 +128,29 @@ def held_out_impostors(tried: list[FoldTrials], fusion: Fusion, speakers: int) -
     best = [
         np.concatenate([fusion.held_out_scores(each).max(1) for each in version]) for version in by_version
     ]
-    # On a long roster more rivals make up for more chances to be accepted. On a short one they do not.
-    roster_size = float(np.mean([fold.roster_size for fold in tried])) if speakers < FEW else speakers
+    # On a long roster, the larger cohort offsets the extra chances of a false accept. On a short one it does
+    # not, so the folds' smaller roster size is recorded and the threshold is corrected for it.
+    roster_size = (
+        float(np.mean([fold.roster_size for fold in tried])) if speakers < SMALL_ROSTER else speakers
+    )
     impostors = ImpostorScores.worst_of(best, roster_size)
-    # An encoder scores all of a stranger's clips alike, so a few speakers are a sample of a few, however many
-    # clips they have. Without one, the folds' scores are already the more cautious.
-    if speakers < FEW and any(fold.has_encoder for fold in tried):
+    # An encoder scores all of a stranger's clips alike, so the sample size is the number of speakers, not of
+    # clips, and a margin for sampling error is added. Without an encoder, the folds' scores are already
+    # conservative.
+    if speakers < SMALL_ROSTER and any(fold.has_encoder for fold in tried):
         impostors = impostors.raised_by(STANDARD_ERRORS * float(best[0].std()) / speakers**0.5)
-    # Where voices are far apart the stand-ins all score low, and one real stranger who sounds like someone
-    # enrolled would pass. So at the usual rate a name must at least be likelier than nobody.
+    # If the voices are very distinct, all held-out strangers score low, and a real stranger who resembles an
+    # enrolled speaker would be accepted. So at the usual rate, the threshold is at least even odds.
     return impostors.raised_to(EVEN_ODDS, USUAL_FALSE_ACCEPT_RATE)
 
 
-def held_out_merits(
+def held_out_accuracies(
     tried: list[FoldTrials], fusion: Fusion, speakers: int, false_accept_rate: float
 ) -> np.ndarray:
-    """Top-1 accuracy and then, as recorded and under each condition, the share named with the threshold."""
+    """The out-of-fold top-1 accuracy, followed by the shares of clips named correctly at the threshold.
+
+    There is one such share for the clips as recorded, and one for each condition.
+    """
     threshold = held_out_impostors(tried, fusion, speakers).threshold(false_accept_rate, speakers)
     right, named = [], []
     for version in zip(*(fold.targets for fold in tried), strict=True):
@@ -154,7 +166,7 @@ def across_sessions(training_set: TrainingSet) -> bool:
 
 
 def _has_sessions(training_set: TrainingSet) -> np.ndarray:
-    """Which clips' speakers have several."""
+    """A mask of the clips whose speaker has more than one session."""
     return (
         pd.Series(training_set.sessions).groupby(training_set.speakers).transform("nunique") > 1
     ).to_numpy()
@@ -165,13 +177,13 @@ def _clip_folds(training_set: TrainingSet) -> np.ndarray:
     sessions = (
         pd.Series(training_set.sessions).groupby(training_set.speakers).rank(method="dense").to_numpy(int)
     )
-    # Starting at each speaker's own number fills all the folds, though a speaker may have only two sessions.
+    # An offset for each speaker fills all the folds, even if every speaker has only two sessions.
     by_session = (sessions + training_set.speakers // FOLDS) % FOLDS
     return np.where(_has_sessions(training_set), by_session, _sentence_folds(training_set))
 
 
 def _sentence_folds(training_set: TrainingSet) -> np.ndarray:
-    """Each clip's fold: by sentence, or by turns for a speaker whose sentences share one.
+    """Each clip's fold by sentence. If a speaker's sentences all fall in one fold, their clips take turns.
 
     A speaker's only clip is in no fold, so every fold can enrol everyone.
     """
@@ -181,7 +193,7 @@ def _sentence_folds(training_set: TrainingSet) -> np.ndarray:
     folds = np.where(by_speaker.transform("nunique") > 1, clips["fold"], by_turns)
     if folds.max() < 0:
         raise TrainingError(
-            "Every speaker has one training clip, so nothing can show how a voice varies. "
+            "Every speaker has one training clip, so the variation within a speaker cannot be estimated. "
             "Add clips, or cut the recordings with `start` and `end` in the manifest."
         )
     return folds

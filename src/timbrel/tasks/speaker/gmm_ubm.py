@@ -23,7 +23,7 @@ class GmmUbm:
     background: gmm.Mixtures
     relevance: float
     shifts: Tensor
-    """`[speakers, K, D]`: each speaker's means less the background's, in deviations."""
+    """`[speakers, K, D]`: each speaker's means minus the background model's, in standard deviations."""
 
     def scores(self, clips: Utterances) -> np.ndarray:
         """The mean log-likelihood ratio of a frame, with frames assigned to Gaussians by the background."""
@@ -56,7 +56,7 @@ def fit(training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallb
 
 
 def _statistics(background: gmm.Mixtures, clips: Clips) -> Iterator[tuple[slice, Tensor]]:
-    """A batch of clips at a time, since a large corpus's would take gigabytes."""
+    """Yield the statistics a batch of clips at a time, since a large corpus's would take gigabytes."""
     for first in track(range(0, len(clips), CLIPS_PER_BATCH), "statistics", unit="batch"):
         batch = slice(first, first + CLIPS_PER_BATCH)
         sums = torch.stack([gmm.statistics(background, torch.from_numpy(clip)) for clip in clips[batch]])

@@ -40,9 +40,9 @@ class SpeakerModel:
     impostors: ImpostorScores
     identifier: Identifier
     views: list[View]
-    """Its frames, and then each pretrained encoder."""
+    """The view that gives its frames, and then one for each pretrained encoder."""
     conditions: list[Condition]
-    """Those that it trained under, in their made-up form. Enrolment hears its clips under them too."""
+    """Its augmentation conditions, without the user's folders. Enrolment clips are augmented too."""
 
     @classmethod
     def fit(
@@ -71,7 +71,7 @@ class SpeakerModel:
                 f"{FORMAT_VERSION}. Upgrade Timbrel."
             )
         system = config["system"]
-        # Format 1 took the audio as it is, and enrolled without copies.
+        # Format 1 did not prepare the audio, and enrolled without augmented copies.
         views = ListOf(VIEW).read(config["views"], arrays) if "views" in config else [view_of(system, "none")]
         return cls(
             system,
@@ -126,9 +126,10 @@ class SpeakerModel:
         return {"speaker": named, "nearest_speaker": nearest, "speaker_score": best}
 
     def enroll(self, name: str, features: Mapping[View, FeatureSet]) -> Self:
-        """With `name` known by these clips alone. An earlier voiceprint, a corpus's too, is replaced.
+        """Return the model with `name` enrolled from these clips alone.
 
-        `features` holds the `enrolment_views`.
+        Any earlier voiceprint of that name is replaced, even one from the corpus. `features` holds the
+        `enrolment_views`.
         """
         versions = [[features[view.under(each)] for view in self.views] for each in (None, *self.conditions)]
         recorded = len(versions[0][0])
@@ -141,7 +142,7 @@ class SpeakerModel:
         return replace(self, roster=[*roster, name], identifier=identifier.adding(clips, recorded))
 
     def forget(self, name: str) -> Self:
-        """Without `name`'s voiceprint and tags. A name that is not on the roster changes nothing."""
+        """Remove `name`'s voiceprint and tags. A name that is not on the roster changes nothing."""
         if name not in self.roster:
             return self
         if self.roster == [name]:

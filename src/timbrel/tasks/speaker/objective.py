@@ -14,7 +14,7 @@ from timbrel.tasks.speaker.training_set import TrainingSet, Utterances, sampled,
 
 
 class Objective:
-    """Keeps each training set, and with it the statistics that later trials can reuse."""
+    """The search's objective. It keeps each training set, so that later trials can reuse its statistics."""
 
     def __init__(self, development: Dataset, seed: int) -> None:
         self.seed = seed
@@ -45,7 +45,8 @@ class Objective:
                 reported[0] = epoch
                 callback(epoch, {"train_loss": loss} | summary(scores))
 
-        # Scored again, since a fit may end by dropping the network that its epochs showed.
+        # The development set is scored again, because the fit may have dropped the network after its last
+        # epoch.
         scores = fit_identifier(training_set, settings, report).scores(training_set.dev)
         callback(reported[0] + 1, metrics := summary(scores))
         recorded = scores[: len(self.dev.clips)]
@@ -66,7 +67,7 @@ class Objective:
 
 def _measures(speakers: np.ndarray, scores: np.ndarray, settings: SpeakerSettings) -> dict[str, float]:
     """Accuracy alone saturates, so half the score is naming at the false-accept rate."""
-    # Each clip's best wrong speaker stands for what a stranger would score.
+    # The score of each clip's best wrong speaker serves as an impostor score.
     impostors = np.where(np.arange(scores.shape[1]) == speakers[:, None], -np.inf, scores).max(1)
     return {
         "accuracy": float(np.mean(scores.argmax(1) == speakers)),

@@ -1,4 +1,4 @@
-"""Knowing a corpus and a forgotten person again, in a table of labels, whatever they are called now."""
+"""Recognising a corpus or a forgotten person in a table of labels, even after they have been renamed."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ HASHES = ("clip", "sound")
 
 
 def known_to(bundle: Bundle[Any], names: Iterable[str] = ()) -> pd.DataFrame:
-    """Its labels or else its hashes alone, with a row without audio for each of `names`."""
+    """A table of a bundle's labels, or only its hashes if it has none, plus a row for each of `names`."""
     import pandas as pd
 
     about, labels = bundle.about, bundle.labels
@@ -32,6 +32,7 @@ def known_to(bundle: Bundle[Any], names: Iterable[str] = ()) -> pd.DataFrame:
 
 
 def audio_of(rows: pd.DataFrame) -> set[str]:
+    """The shortened `clip` and `sound` hashes of these rows."""
     return {each for key in HASHES for each in rows[key].str[:SHORT_HASH].tolist() if each}
 
 
@@ -40,13 +41,16 @@ def has_audio(rows: pd.DataFrame, audio: set[str]) -> pd.Series:
 
 
 def names_of_corpus(corpus: str, table: pd.DataFrame, samples: Sequence[CorpusSample]) -> set[str]:
-    """Its own, and those under which its audio was sampled."""
+    """The names that a corpus has had: its current one, and that of each sample that shares its audio."""
     audio = audio_of(table[table[CORPUS] == corpus]) if samples else set()
     return {corpus, *(sample.corpus for sample in samples if not audio.isdisjoint(sample.audio))}
 
 
 def new_sample(name: str, rows: pd.DataFrame, samples: Sequence[CorpusSample]) -> list[CorpusSample]:
-    """A sample of `rows` as the corpus `name`, unless most of an earlier one is still among them."""
+    """A new sample of the audio hashes of the corpus `name`, in a list.
+
+    The list is empty if `rows` have no audio, or still hold most of an earlier sample.
+    """
     audio = audio_of(rows)
     earlier = [sample.audio for sample in samples if sample.corpus == name]
     if not audio or any(2 * len(audio.intersection(each)) > len(each) for each in earlier):
@@ -58,10 +62,11 @@ def new_sample(name: str, rows: pd.DataFrame, samples: Sequence[CorpusSample]) -
 def forgotten_rows(
     table: pd.DataFrame, forgettings: Sequence[Forgetting], samples: Sequence[CorpusSample]
 ) -> tuple[pd.Series, pd.Series]:
-    """The rows whose speaker is a forgotten person, and those whose audio is one's.
+    """Two masks: the rows labelled as a forgotten person, and the rows whose audio is such a person's.
 
-    A label is theirs if it is their name in their corpus, since speaker `01` of another is someone else. It
-    is also theirs if most of its clips were, or if it has most of theirs.
+    A speaker label refers to the person if it is their name in the corpus where they were forgotten, since
+    speaker `01` of another corpus is someone else. It also refers to them if most of the label's clips are
+    the person's, or if most of the person's clips have that label.
     """
     import pandas as pd
 

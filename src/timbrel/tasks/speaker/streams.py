@@ -1,4 +1,4 @@
-"""A clip as one long vector: how far its frames pull each Gaussian of a background model."""
+"""Feature streams and their background models, which turn a clip into a GMM supervector."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ SHORT_CEPSTRA = 40
 EM_ITERATIONS = 10
 FRAMES_PER_MIXTURE = 500
 MOST_FRAMES = 1500
-"""A longer clip counts as this many: its frames share one occasion, so they say little more."""
+"""A longer clip is weighted down to this many frames, since more frames of one recording add little."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,23 +31,26 @@ class Stream:
     band: tuple[float, float] = (0, spectra.NYQUIST)
     """The frequencies that it reads, in hertz."""
     floor: float = spectra.DYNAMIC_RANGE / len(spectra.CENTRES)
-    """Added to each band's energy, where a frame's is 1, so that all empty bands look alike."""
+    """The floor added to each band, so that all empty bands look alike. The mean frame's energy is 1."""
     cepstra: int | None = None
-    """How many it keeps. By default, 40 of the short window's or all of the long one's."""
+    """The number of cepstra. By default, 40 for the short window, and all of them for the long one."""
     centred: int = 0
-    """How many of the leading cepstra lose their mean over the clip. The first is its level."""
+    """The number of leading cepstra whose mean over the clip is subtracted. The first is the level."""
     standardised: bool = False
-    """Whether all lose their mean and deviation over the clip, and with them the channel's colour."""
+    """Whether to normalise all the cepstra's mean and variance over the clip, which removes the channel."""
     deltas: int
-    """How many of the leading cepstra bring their slopes."""
+    """The number of leading cepstra whose deltas are appended."""
     assigned_by: int
-    """The leading cepstra that assign a frame to a Gaussian. Few follow the sound, not the voice."""
+    """The number of leading cepstra that assign a frame to a Gaussian.
+
+    With only a few, the assignment depends on the speech sound rather than on the speaker.
+    """
     mixtures: int
     loud_frames: bool = False
-    """Whether frames count by their loudness, which leaves out those that noise fills."""
+    """Whether frames are weighted by their loudness, which discounts those that noise dominates."""
 
     def frames(self, power: np.ndarray) -> Tensor:
-        """From a clip's `spectra.energies`."""
+        """This stream's `[frames, columns]`, from a clip's `spectra.energies`."""
         logs = np.log(power[:, self._columns] + np.float32(self.floor))
         bands = logs.shape[1]
         static = logs @ cosine_basis(
@@ -80,7 +83,7 @@ class Stream:
 
 
 def streams(mixtures: int) -> list[Stream]:
-    """Three for the voice, of which the first holds the emotion tags, and one for the spectrum's ripple."""
+    """Three streams for the vocal tract, the first of which has the emotion tags, and one for fine ripple."""
     voice = partial(Stream, resolution="short", floor=1e-7, assigned_by=20, mixtures=mixtures)
     return [
         voice(cepstra=60, deltas=30),
@@ -92,7 +95,7 @@ def streams(mixtures: int) -> list[Stream]:
 
 @dataclass(frozen=True)
 class Ubm:
-    """The universal background model: speech in general, in one stream."""
+    """A universal background model, which describes all speakers' speech in one stream."""
 
     stream: Stream
     mixtures: gmm.Mixtures
@@ -112,11 +115,11 @@ class Ubm:
         return cls(stream, mixtures, means, variances.sqrt())
 
     def statistics(self, frames: Tensor, weights: Tensor) -> Tensor:
-        """`[clips, K, columns + 1]`: summed offsets from each Gaussian, in deviations, and their count."""
+        """`[clips, K, columns + 1]`: the centred and scaled first-order statistics, then the soft counts."""
         return gmm.standardised(gmm.statistics(self.mixtures, frames, weights), self.means, self.deviations)
 
 
 def supervectors(statistics: Tensor, relevance: float) -> Tensor:
-    """`[..., K x columns]`: each MAP shift of the means, over its own standard error."""
+    """`[..., K x columns]`: the MAP shift of each mean, divided by its own standard error."""
     shifts = statistics[..., :-1].to(torch.float32, memory_format=torch.contiguous_format, copy=True)
     return shifts.div_((statistics[..., -1:].float() + relevance).sqrt()).flatten(-2)

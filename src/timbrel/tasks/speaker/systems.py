@@ -1,7 +1,6 @@
 """The identification systems by name, and how any of them is fitted and calibrated."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from timbrel.models.open_set import ImpostorScores
 from timbrel.support.errors import TrainingError
@@ -32,16 +31,20 @@ def fit_identifier(
 def impostors_for(
     identifier: Identifier, data: Dataset, settings: SpeakerSettings, seed: int
 ) -> ImpostorScores:
-    """Out-of-fold scores of strangers: the cascade's own, or those of a refit without some speakers."""
+    """The impostor scores that set a system's threshold.
+
+    The adapted cascade has its own from its folds. Any other system is refitted without every third speaker.
+    """
     if isinstance(identifier, adapted_cascade.AdaptedCascade):
         return identifier.impostors
     absent = data.clips["speaker"].isin(stand_ins(data.clips["speaker"]))
     if not absent.any():
         raise TrainingError(
-            f"System {settings.system} needs three or more speakers, so that one can stand for strangers. "
+            f"System {settings.system} needs three or more speakers, so that one can be held out to set the "
+            "threshold for strangers. "
             "Add a speaker, or use adapted-cascade."
         )
     training_set = TrainingSet.of(data.where(~absent), settings, seed)
-    strangers = utterances(replace(data, clips=data.clips[absent].sort_values("id")), settings.views())
+    strangers = utterances(data.where(absent).in_id_order(), settings.views())
     scores = fit_identifier(training_set, settings).scores(strangers)
     return ImpostorScores.worst_of([scores.max(1)], len(training_set.roster))

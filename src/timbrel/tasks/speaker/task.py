@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 LIMITS: Wording = (
     "It holds voiceprints, which are personal data. Identification is not authentication: it has no defence "
-    "against recordings or cloned voices. Expect less on other microphones and rooms."
+    "against recordings or cloned voices. Expect lower accuracy with other microphones and rooms."
 )
 COLUMNS = (
     Column("speaker", str, without_speech=UNKNOWN_SPEAKER),
@@ -42,7 +42,10 @@ RATES = (
 )
 CONFUSIONS_LISTED = 10
 LARGEST_UNIT = 0.2
-"""Resampling a group with more of the test clips than this would mostly vary its speaker's share of them."""
+"""The largest share of the test clips in one bootstrap group.
+
+Resampling a larger group would mostly vary its speaker's share of the test set.
+"""
 
 
 class SpeakerTask(Task[SpeakerSettings, "SpeakerModel"]):
@@ -106,7 +109,10 @@ class SpeakerTask(Task[SpeakerSettings, "SpeakerModel"]):
         return set(model.roster)
 
     def resampling_units(self, clips: pd.DataFrame) -> pd.Series:
-        """The roster is fixed, and what would differ is each speaker's sessions, or else their sentences."""
+        """Group each speaker's clips by session, or else by sentence, or else leave each clip on its own.
+
+        The roster is fixed, so the bootstrap resamples each speaker's recordings and not the speakers.
+        """
         units, undecided = clips["id"], clips["id"].notna()
         for column in (self.resampled, "sentence"):
             groups = f"{column} " + clips["speaker"] + "/" + clips[column]

@@ -1,7 +1,7 @@
-"""What every identification system is fitted from, and what it offers in return."""
+"""The training set that every identification system is fitted on, and the interface that each offers."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
@@ -24,13 +24,13 @@ EpochCallback = Callable[[int, float, np.ndarray | None], None]
 """Receives an epoch, its training loss and, if there are dev clips, their scores."""
 
 RESULTS_KEPT = 3
-MOST_TEACHING_CLIPS = 12_000
+MOST_SAMPLED_CLIPS = 12_000
 FEWEST_FOR_A_SPEAKER = 8
 
 
 @dataclass(frozen=True)
 class Utterances:
-    """Clips as a system reads them."""
+    """Clips in the form that an identification system reads."""
 
     frames: Clips
     encodings: Sequence[np.ndarray] = ()
@@ -38,7 +38,7 @@ class Utterances:
 
     @classmethod
     def of(cls, features: Sequence[FeatureSet], ids: Iterable[str] | None = None) -> Self:
-        """From the views of `SpeakerSettings.views`, without copying gigabytes of frames."""
+        """Select clips from the features of `SpeakerSettings.views`, without copying gigabytes of frames."""
         wanted = None if ids is None else list(ids)
         rows = [np.arange(len(each)) if wanted is None else each.positions(wanted) for each in features]
         encodings = [each.values[own] for each, own in zip(features[1:], rows[1:], strict=True)]
@@ -68,12 +68,12 @@ class Enrolling(Identifier, Protocol):
     def keeping(self, speakers: Sequence[int]) -> Self: ...
 
     def adding(self, clips: Utterances, recorded: int) -> Self:
-        """With one more speaker, last. The clips after the first `recorded` are copies under conditions."""
+        """Append one speaker. The first `recorded` clips are originals, and the rest are augmented copies."""
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Training clips, with their labels numbered from 0, and what fits on them can share."""
+    """Training clips with their labels numbered from 0, and a cache of results that fits can share."""
 
     roster: list[str]
     speakers: np.ndarray
@@ -84,15 +84,15 @@ class TrainingSet:
     """The clips as recorded, and then their copies under each condition."""
     clip_of_row: np.ndarray
     version_of_row: np.ndarray
-    """0 as recorded, and then a number for each condition."""
+    """0 for a clip as recorded, and otherwise the number of the condition, from 1."""
     dev: Utterances
-    """Scored for learning curves, and never learned from."""
+    """The development clips, which are scored for learning curves and never trained on."""
     seed: int
     _results: dict[str, dict[Hashable, Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, data: Dataset, settings: SpeakerSettings, seed: int, dev: Utterances | None = None) -> Self:
-        data = replace(data, clips=data.clips.sort_values("id", ignore_index=True))
+        data = data.in_id_order()
         speakers, roster = pd.factorize(data.clips["speaker"], sort=True)
         if len(roster) < 2:
             raise TrainingError(
@@ -132,22 +132,22 @@ class TrainingSet:
 
 
 def sampled(data: Dataset, settings: SpeakerSettings) -> Dataset:
-    """Of a very large corpus, an equal number of each speaker's clips, with those that have copies first.
+    """Reduce a very large corpus to the same number of clips for each speaker, preferring augmented ones.
 
-    They teach the cascade all that speakers share, which more clips would hardly change. Its voiceprints
-    come from every clip afterwards.
+    The cascade fits the parts that all speakers share on this sample, since more clips would hardly change
+    them. Its voiceprints are computed afterwards from every clip.
     """
     clips = data.clips
-    if settings.system != DEFAULT_SYSTEM or len(clips) <= MOST_TEACHING_CLIPS:
+    if settings.system != DEFAULT_SYSTEM or len(clips) <= MOST_SAMPLED_CLIPS:
         return data
     copies = sum(data.has(view).astype(int) for view in settings.training_views())
     order = clips.assign(copies=copies).sort_values(["copies", "content", "id"], ascending=False)
-    each = max(MOST_TEACHING_CLIPS // clips["speaker"].nunique(), FEWEST_FOR_A_SPEAKER)
+    each = max(MOST_SAMPLED_CLIPS // clips["speaker"].nunique(), FEWEST_FOR_A_SPEAKER)
     return data.where(clips.index.isin(order.groupby("speaker").head(each).index))
 
 
 def utterances(data: Dataset, views: Sequence[View]) -> Utterances:
-    """Of the clips that have these views, in their order."""
+    """The utterances of the clips that have these views, in the order of `data.clips`."""
     return Utterances.of(
         [data.feature_sets[view] for view in views], data.clips.loc[data.has(views[0]), "id"]
     )
