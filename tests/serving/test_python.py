@@ -11,6 +11,7 @@ import soundfile
 
 import timbrel
 from timbrel.audio import decoding
+from timbrel.cli.predict import predict
 from timbrel.features.computing import compute
 from timbrel.features.view import View
 from timbrel.models.dense import Networks
@@ -129,3 +130,12 @@ def test_rttm_keeps_recordings_of_one_name_apart():
     text = to_rttm([{"file": file, "start": 0, "end": 1, "voice": "Ann"} for file in files])
     ids = [line.split()[1] for line in text.splitlines()]
     assert ids == ["monday/call.wav", "monday/call.wav", "day_2/call.wav", "talk", "talk"]
+
+
+def test_a_recording_that_fails_on_both_channels_counts_once(random_model, tmp_path):
+    bundle = next(iter(random_model("mfcc-stats").bundles.values()))
+    bundle.save(tmp_path / "model")
+    soundfile.write(short := tmp_path / "short.wav", np.zeros((100, 2)), 16_000)
+    with pytest.raises(timbrel.TimbrelError, match=r"^1 of the recordings could not be scored"):
+        predict([short], model=[str(tmp_path / "model")], channels=True, output=tmp_path / "rows.csv")
+    assert list(pd.read_csv(tmp_path / "rows.csv")["channel"]) == [0, 1]
