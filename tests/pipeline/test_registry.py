@@ -106,7 +106,7 @@ def test_a_refused_command_says_why_and_changes_nothing(trained, command, messag
 def test_enrolment_audio_flatters_no_score_and_replaces_no_corpus_speaker(small):
     test = small.clips("speaker", "test")
     small.timbrel("enroll", "Ada", small.corpus / test["file"][0])
-    assert list(small.champion().has_heard(test).nonzero()[0]) == [0]
+    assert list(small.champion().has_seen(test).nonzero()[0]) == [0]
     small.rename({"Bea": "ada"})
     small.run_stages("train")
     assert "enrolled" not in Bundle.load(small.project.outputs("speaker").models / "speaker").trained_on

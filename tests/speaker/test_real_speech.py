@@ -1,5 +1,7 @@
 """The default system on EmoDB: accuracy, strangers, noise and enrolment."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,6 +80,20 @@ def test_a_telephone_costs_names_and_gives_few_wrong_ones(emodb, emodb_model, co
     answers = emodb_model.decide(emodb_model.scores({VIEW: features}))
     assert (answers["nearest_speaker"] == clips["speaker"]).mean() > 0.85
     assert ((answers["speaker"] != clips["speaker"]) & (answers["speaker"] != "unknown")).mean() <= 0.05
+
+
+def test_a_stranger_who_talks_for_longer_scores_no_higher(emodb, emodb_model):
+    strangers, model = ["03", "08", "13"], emodb_model
+    for name in strangers:
+        model = model.forget(name)
+    short = [emodb[1].where(emodb[1].clips["speaker"] == name).features(VIEW) for name in strangers]
+    long = FeatureSet.of(strangers, [each.values for each in short])
+
+    def mean_best(model, sets):
+        return np.mean([model.scores({VIEW: each}).max(1).mean() for each in sets])
+
+    whole = replace(model, identifier=replace(model.identifier, window_frames=None))
+    assert mean_best(model, [long]) <= mean_best(model, short) < mean_best(whole, [long])
 
 
 def test_a_speaker_the_model_never_heard_is_enrolled_from_ten_clips(emodb):

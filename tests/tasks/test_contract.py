@@ -82,8 +82,8 @@ def test_a_model_survives_storage_and_scores_each_clip_by_itself(task, home, out
         )
         np.testing.assert_allclose(alone[0], together[3], atol=1e-3)
         assert list(bundle.model.decide(together)) == [column.name for column in bundle.target.columns]
-        assert bundle.has_heard(pd.read_parquet(outputs.development)).all()
-        assert not bundle.has_heard(test.clips).any()
+        assert bundle.has_seen(pd.read_parquet(outputs.development)).all()
+        assert not bundle.has_seen(test.clips).any()
 
 
 def test_the_headline_and_the_gate_use_its_metric(task, home, outputs):

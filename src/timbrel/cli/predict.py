@@ -84,8 +84,8 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
     model: Models = None,
-    max_megabytes: Annotated[float | None, typer.Option(min=0, help="Refuse larger uploads.")] = None,
-    max_seconds: Annotated[float | None, typer.Option(min=0, help="Refuse longer recordings.")] = None,
+    max_megabytes: Annotated[float | None, typer.Option(min=0.01, help="Refuse larger uploads.")] = None,
+    max_seconds: Annotated[float | None, typer.Option(min=0.01, help="Refuse longer recordings.")] = None,
     max_requests: Annotated[
         int | None,
         typer.Option(min=2, help="The most requests in progress or waiting. Further ones get status 503."),

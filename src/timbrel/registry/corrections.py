@@ -29,7 +29,7 @@ class Outdated:
 
 def relabelled(champion: Bundle[Any], development: pd.DataFrame) -> pd.Series:
     """For each training clip whose label has changed, the old label that the champion was trained on."""
-    label, taught = champion.target.label, champion.taught
+    label, taught = champion.target.label, champion.training_labels
     if taught is None:
         return pd.Series()
     clips = development[is_labelled(development, label)]

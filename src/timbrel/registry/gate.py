@@ -107,7 +107,7 @@ def judge(
         return Verdict(False, f"No fair comparison: {obstacle}.")
     labelled = test[is_labelled(test, target.label)]
     models = [bundle for bundle in (challenger, champion) if bundle]
-    seen = np.any([bundle.has_heard(labelled, challenger.labels) for bundle in models], axis=0)
+    seen = np.any([bundle.has_seen(labelled, challenger.labels) for bundle in models], axis=0)
     clips = labelled[~seen]
     if len(clips) < MIN_CLIPS:
         return Verdict(

@@ -13,13 +13,12 @@ from timbrel.features.catalogue import ENCODER, OWN, SMILE, SPEAKER_ENCODER, ent
 from timbrel.project.wheel import write_wheel
 from timbrel.registry.card import CARD
 from timbrel.registry.packaging import save_pyfunc
-from timbrel.serving.loading import DATA
 from timbrel.serving.predictor import Predictor
 from timbrel.support.errors import MissingExtraError
 from timbrel.support.files import link_equal
 from timbrel.support.markdown import escape
 from timbrel.tasks.amendments import AMENDED_WITH
-from timbrel.tasks.bundle import Bundle
+from timbrel.tasks.bundle import MLFLOW_DATA, Bundle
 
 PREDICTING = (
     "av loky numpy onnx onnxruntime packaging pandas pydantic scipy silero-vad soxr threadpoolctl torch tqdm "
@@ -35,14 +34,14 @@ def export_python(predictor: Predictor, card: str, folder: Path, with_encoders: 
     """An MLflow model, whose wheel installs only what these models import."""
     front_ends = predictor.front_ends
     with tempfile.TemporaryDirectory() as scratch:
-        data = Path(scratch) / DATA.name
+        data = Path(scratch) / MLFLOW_DATA.name
         names = {name: _carry(name, data) for name in front_ends if with_encoders and pretrained(name)}
         for target, bundle in predictor.bundles.items():
             _for_export(bundle, names).save(data / target if len(predictor.bundles) > 1 else data)
         libraries = {library for name in front_ends for library in _libraries(names.get(name, name))}
         wheel = write_wheel(Path(scratch) / "wheels", libraries.union(PREDICTING.split(), SERVING.split()))
         save_pyfunc(folder, data, predictor.targets, card, wheel)
-    link_equal((folder / DATA).glob("*/arrays.npz"))  # the attributes of a joint network
+    link_equal((folder / MLFLOW_DATA).glob("*/arrays.npz"))  # the attributes of a joint network
 
     # The requirements that MLflow wrote install MLflow itself and work only from inside the folder, so they
     # move to a file that only MLflow reads.

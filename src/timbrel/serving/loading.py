@@ -10,7 +10,7 @@ from timbrel.features import carried
 from timbrel.serving.inputs import PathLike
 from timbrel.serving.predictor import Predictor
 from timbrel.support.errors import BundleError
-from timbrel.tasks.bundle import MLFLOW_DATA, Bundle, data_folder
+from timbrel.tasks.bundle import Bundle, data_folder
 from timbrel.tasks.catalogue import get_task
 
 if TYPE_CHECKING:
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 Located = list[tuple[str, Path]]
 """Each model's label and folder."""
-
-DATA = MLFLOW_DATA
 
 
 def load(*models: PathLike, task: str | None = None) -> Predictor:

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from timbrel.audio.profile import Measures
 from timbrel.serving.predictor import Predictor, Row
-from timbrel.tasks.scoring import hears_level
+from timbrel.tasks.scoring import depends_on_level
 
 RECENT = 500
 """The ratios and the drift cover this many of the latest recordings."""
@@ -84,7 +84,7 @@ class Monitor:
             labels=labels,
         )
         for target, bundle in self._predictor().bundles.items():
-            edges = bundle.about.profile.edges(hears_level(bundle)) if bundle.about.profile else {}
+            edges = bundle.about.profile.edges(depends_on_level(bundle)) if bundle.about.profile else {}
             for measure, (low, high) in edges.items():
                 values, median = recent[measure], np.median(recent[measure])
                 share.add_metric([target, measure], np.mean(abs(values - values.clip(low, high)) > ROUNDING))

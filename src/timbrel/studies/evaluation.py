@@ -80,4 +80,4 @@ def _heard(bundle: Bundle[Any], corpus: Prepared) -> pd.Series:
         named_after(each, "another corpus/" if prefix is None else prefix)
         for each in (corpus.clips, corpus.clips if corpus.whole is None else corpus.whole)
     )
-    return pd.Series(bundle.has_heard(clips, labels_of(whole, "")), clips.index)
+    return pd.Series(bundle.has_seen(clips, labels_of(whole, "")), clips.index)

@@ -138,11 +138,11 @@ class Bundle(Generic[TaskModel]):
         return self.prefix_of(corpus) == ""
 
     @property
-    def taught(self) -> pd.DataFrame | None:
+    def training_labels(self) -> pd.DataFrame | None:
         """The rows of `labels` that the model was trained on."""
         return None if self.labels is None else self.labels[self.labels["clip"].isin(self.trained_on["clip"])]
 
-    def has_heard(self, clips: pd.DataFrame, corpus: pd.DataFrame | None = None) -> np.ndarray:
+    def has_seen(self, clips: pd.DataFrame, corpus: pd.DataFrame | None = None) -> np.ndarray:
         """A mask of the `clips` on which this model cannot be tested fairly.
 
         They are the clips that it was trained on and, if the task holds out speakers, all clips of its
@@ -157,7 +157,7 @@ class Bundle(Generic[TaskModel]):
         seen = learnt(own) | clips["content"].isin(record.get(AMENDED_WITH, ()))
         if self.task.requirements.holds_out == "speakers":
             corpus = own if corpus is None else corpus
-            if (taught := self.taught) is None:
+            if (taught := self.training_labels) is None:
                 names = set(corpus.loc[learnt(corpus), "speaker"])
             else:
                 renamed = names_now(taught, corpus)

@@ -37,12 +37,12 @@ def views_of(bundles: Bundles) -> list[View]:
     )
 
 
-def hears_level(bundle: Bundle[Any]) -> bool:
+def depends_on_level(bundle: Bundle[Any]) -> bool:
     """Whether any of the model's features depend on the recording's level."""
     return any(view.preparation != "speech" for view in bundle.model.views)
 
 
-def hears_pauses(bundle: Bundle[Any]) -> bool:
+def keeps_pauses(bundle: Bundle[Any]) -> bool:
     """Whether all of the model's features are computed with the pauses left in."""
     return all(view.preparation == "none" for view in bundle.model.views)
 
@@ -73,7 +73,7 @@ def score_stream(bundles: Bundles, blocks: Iterable[np.ndarray]) -> Scores:
             scored.append(score_features(bundles, clip_features(bundles, window)))
     measures, by_target = [each.measures[0] for each in scored], {}
     for target, bundle in bundles.items():
-        weights = [each.sound_seconds if hears_pauses(bundle) else each.speech_seconds for each in measures]
+        weights = [each.sound_seconds if keeps_pauses(bundle) else each.speech_seconds for each in measures]
         rows = [each.by_target[target] for each in scored]
         by_target[target] = np.average(rows, 0, weights if any(weights) else None)
     return Scores(by_target, [combined(measures)])
@@ -118,5 +118,5 @@ def _warning(bundles: Bundles, clip: Measures) -> str:
     sentences = []
     for bundle in bundles.values():
         if profile := bundle.about.profile:
-            sentences += profile.warnings(clip, hears_level(bundle))
+            sentences += profile.warnings(clip, depends_on_level(bundle))
     return " ".join(dict.fromkeys(sentences))

@@ -27,7 +27,7 @@ from timbrel.support.errors import BundleError
 from timbrel.support.onnx import open_session
 from timbrel.support.traceable import stacked
 from timbrel.tasks.contract import Model
-from timbrel.tasks.scoring import Bundles, hears_pauses, views_of
+from timbrel.tasks.scoring import Bundles, keeps_pauses, views_of
 
 INPUT, SPEECH = "samples", "speech_seconds"
 TOLERANCE = 0.02
@@ -97,7 +97,7 @@ def _scores(bundles: Bundles, samples: Any) -> dict[str, Any]:
     speech = rows[:, 0].sum() * (samples.size >= MIN_SECONDS * SAMPLE_RATE)
     outputs: dict[str, Any] = {}
     for target, bundle in bundles.items():
-        weights = rows[:, 1 if hears_pauses(bundle) else 0] + (speech == 0)
+        weights = rows[:, 1 if keeps_pauses(bundle) else 0] + (speech == 0)
         mean = np.average(rows[:, places[target]], 0, weights)
         scores: Any = np.where(speech > 0, mean, np.nan).astype(np.float32)
         outputs |= dict(zip(_columns_of_scores(bundle.model, scores.example.size), scores, strict=True))

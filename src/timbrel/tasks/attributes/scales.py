@@ -20,7 +20,7 @@ ENDS_MOVED_BY = 0.22
 def scale_changed(challenger: Bundle[AttributeModel], champion: Bundle[AttributeModel]) -> bool:
     if challenger.about.scale and champion.about.scale:
         return challenger.about.scale != champion.about.scale
-    new, old, attribute = challenger.taught, champion.taught, challenger.about.target
+    new, old, attribute = challenger.training_labels, champion.training_labels, challenger.about.target
     if new is None or old is None:
         scales = (bundle.model.scale for bundle in (challenger, champion))
         return _ends_moved(*(np.array([scale.lowest, scale.highest]) for scale in scales))

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from timbrel.tasks.measures import Measured
 
 LIMITS: Wording = (
-    "It estimates how listeners rated this corpus, not what a person feels. Expect less on other languages, "
+    "It estimates how listeners rated this corpus, not what a person feels. "
+    "Expect lower accuracy on other languages, "
     "microphones and speaking styles. Do not use it for decisions about people."
 )
 

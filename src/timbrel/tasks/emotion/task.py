@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from timbrel.tasks.measures import Measured
 
 LIMITS: Wording = (
-    "It says which of this corpus's labels the speech sounds most like, not what a person feels. Expect less "
+    "It says which of this corpus's labels the speech sounds most like, not what a person feels. "
+    "Expect lower accuracy "
     "on other languages and speaking styles, above all on real emotion if the corpus is acted. Do not use it "
     "for decisions about people."
 )

@@ -37,6 +37,8 @@ from timbrel.tasks.speaker.training_set import EpochCallback, TrainingSet, Utter
 CLIPS_PER_BATCH = 1024
 ROWS_PER_GALLERY = 8192
 NO_VOICE_SCORE = -30.0
+WINDOW_QUANTILE, SHORTEST_WINDOW_FRAMES = 0.9, 25
+"""A scoring window is as long as this quantile of the training clips, and at least half a second."""
 GMM_SAME_VOICE, ENCODER_SAME_VOICE = 0.25, 0.75
 """Where the same-voice threshold lies, from the mean different-speaker cosine (0) to the same-speaker (1).
 
@@ -56,19 +58,20 @@ class AdaptedCascade:
 
     Format 1 has none.
     """
+    window_frames: int | None = None
+    """A longer clip is scored in windows of this length. Format 1 has none.
+
+    A stranger's cosines rise with the length of a clip, so the threshold holds only for lengths like those
+    of the training clips on which it was set.
+    """
 
     def scores(self, clips: Utterances) -> np.ndarray:
         scores = []
-        for first in range(0, len(clips), CLIPS_PER_BATCH):
-            statistics = BaumWelchStatistics.of(
-                self.backgrounds, clips.part(np.arange(len(clips))[first : first + CLIPS_PER_BATCH])
-            )
-            evidence = self.gallery.evidence(self.extractor.embed(statistics))
-            scores.append(
-                _rejecting_non_speech(
-                    self.fusion.scores(evidence, statistics.quality).mean(0), statistics.quality
-                )
-            )
+        for batch in clips.batches(CLIPS_PER_BATCH):
+            windows, counts = batch.in_windows(self.window_frames)
+            found = zip(*map(self._evidence_and_quality, windows.batches(CLIPS_PER_BATCH)), strict=True)
+            evidence, quality = (_means_of_runs(np.concatenate(parts), counts) for parts in found)
+            scores.append(_rejecting_non_speech(self.fusion.scores(evidence, quality).mean(0), quality))
         return np.concatenate(scores)
 
     def voices(self, clips: Utterances) -> np.ndarray:
@@ -103,6 +106,10 @@ class AdaptedCascade:
     def without_network(self) -> Self:
         """The weighted sum alone, to show what the network adds."""
         return replace(self, fusion=replace(self.fusion, networks=None))
+
+    def _evidence_and_quality(self, clips: Utterances) -> tuple[np.ndarray, np.ndarray]:
+        statistics = BaumWelchStatistics.of(self.backgrounds, clips)
+        return self.gallery.evidence(self.extractor.embed(statistics)), statistics.quality
 
 
 @dataclass(frozen=True)
@@ -157,7 +164,12 @@ def fit(training_set: TrainingSet, settings: SpeakerSettings, report: EpochCallb
     impostors = held_out_impostors(evidence.tried, fusion, speakers)
     backgrounds = list(accumulated.training.backgrounds)
     same_voice = _same_voice(fusion, evidence.tried, len(backgrounds))
-    return AdaptedCascade(backgrounds, evidence.extractor, evidence.gallery, fusion, impostors, same_voice)
+    window = max(
+        int(np.quantile(list(map(len, training_set.clips)), WINDOW_QUANTILE)), SHORTEST_WINDOW_FRAMES
+    )
+    return AdaptedCascade(
+        backgrounds, evidence.extractor, evidence.gallery, fusion, impostors, same_voice, window
+    )
 
 
 def _accumulate(training_set: TrainingSet, mixtures: int) -> _Accumulated:
@@ -205,3 +217,9 @@ def _same_voice(fusion: Fusion, tried: list[FoldTrials], gmm_streams: int) -> fl
 def _rejecting_non_speech(log_odds: np.ndarray, quality: np.ndarray) -> np.ndarray:
     """Give the clips that cannot be speech a score far below any threshold."""
     return np.where(could_be_speech(quality)[:, None], log_odds, np.float32(NO_VOICE_SCORE))
+
+
+def _means_of_runs(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The mean of each run of consecutive rows, whose lengths are `counts`."""
+    sums = np.add.reduceat(rows, counts.cumsum() - counts)
+    return (sums.T / counts.astype(rows.dtype)).T

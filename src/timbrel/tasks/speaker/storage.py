@@ -65,6 +65,7 @@ ADAPTED_CASCADE = Record(
         "fusion": FUSION,
         "strangers": IMPOSTORS,
         "same_voice": JSON,
+        "window_frames": JSON,
     },
     renamed={"voices": "extractor", "strangers": "impostors"},
 )

@@ -1,6 +1,7 @@
 """The training set that every identification system is fitted on, and the interface that each offers."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
@@ -54,6 +55,21 @@ class Utterances:
 
     def part(self, rows: np.ndarray) -> Self:
         return type(self)([self.frames[row] for row in rows], [values[rows] for values in self.encodings])
+
+    def batches(self, size: int) -> Iterator[Self]:
+        return (self.part(np.arange(len(self))[first : first + size]) for first in range(0, len(self), size))
+
+    def in_windows(self, length: int | None) -> tuple[Self, np.ndarray]:
+        """Each clip as the fewest overlapping windows of `length` frames that cover it, and their numbers."""
+        if length is None:
+            return self, np.ones(len(self), int)
+        counts = np.array([max(math.ceil(len(clip) / length), 1) for clip in self.frames], int)
+        windows = [
+            clip[first : first + length]
+            for clip, count in zip(self.frames, counts, strict=True)
+            for first in np.linspace(0, max(len(clip) - length, 0), count).astype(int)
+        ]
+        return type(self)(windows, [values.repeat(counts, 0) for values in self.encodings]), counts
 
 
 class Identifier(Protocol):
