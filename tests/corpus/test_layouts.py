@@ -145,3 +145,21 @@ def test_a_missing_column_gets_the_headers_and_the_mapping(folder):
     assert "(file, Wer) holds the labels, write `columns: {speaker: HEADER}`" in messages(
         prepared, "no labels"
     )
+
+
+@pytest.mark.parametrize(
+    ("folders", "labels"),
+    [
+        ("al/session1 al/Session_2 bo/al_day3", [("al", "Session_2"), ("al", "session1"), ("bo", "al_day3")]),
+        ("day1/al day2/al day2/bo", [("al", "day1"), ("al", "day2"), ("bo", "day2")]),
+        ("al/monday bo/2024-05-17 bo/extra", [("al", "monday"), ("bo", ""), ("bo", "2024-05-17")]),
+        ("al/sad/call1 bo/happy/call2", [("al", "call1"), ("bo", "call2")]),
+        ("al/read al/free bo/read", [("al", ""), ("bo", "")]),
+        ("al/part1 al/mp3 bo/part2", [("al", ""), ("bo", "")]),
+        ("call1 Friday", [("Friday", ""), ("call1", "")]),
+    ],
+)
+def test_which_folders_are_sessions(folder, folders, labels):
+    for name in folders.split():
+        folder.clip(f"{name}/1.wav")
+    assert read(folder, "speaker", "session") == labels

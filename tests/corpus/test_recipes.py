@@ -176,7 +176,7 @@ def test_susas(folder):
 
 @pytest.mark.parametrize(
     ("pattern", "emotion"),
-    [("{}/{}.wav", ""), ("audio/{}/day{}/x.wav", ""), ("{}/Anger/{}.wav", "angry")],
+    [("{}/{}.wav", ""), ("audio/{}/part{}/x.wav", ""), ("{}/Anger/{}.wav", "angry")],
 )
 def test_a_folder_per_speaker(folder, pattern, emotion):
     for speaker, take in product(("007", "NA"), range(4)):

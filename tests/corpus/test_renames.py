@@ -6,6 +6,8 @@ from corpus.findings import kinds, members, messages
 
 from timbrel.corpus.prepare import prepare
 from timbrel.corpus.settings import DataSettings
+from timbrel.corpus.splits.assignments import append_assignments, copy_assignments, read_assignments
+from timbrel.corpus.splits.history import rows_of_past_run
 from timbrel.tasks.catalogue import get_task
 
 CASES = {
@@ -131,3 +133,43 @@ def test_git_merges_two_clones_rows_and_the_later_split_holds(folder, untrained)
         untrained.commit()
     untrained.run("git", "merge", "--no-edit", "one")
     assert members(folder.prepare(rows=rows), "speaker")["test"] == tested
+
+
+@pytest.mark.parametrize("case", ["speakers", "files", "sentences", "clips"])
+@pytest.mark.parametrize("manifest", ["current", "stale"])
+def test_a_split_from_the_first_release_follows_the_audio_once_it_is_upgraded(folder, case, manifest):
+    task, blank = CASES[case]
+    rows = corpus(folder, *blank)
+    before = folder.prepare(task, rows)
+    copy_assignments(folder.split_file, folder.split_file, lambda group: not group.startswith("audio:"))
+    clips = before.clips.drop(columns=["session", "channel"])
+    clips = clips.assign(split="train") if manifest == "stale" else clips
+    append_assignments(
+        folder.split_file, task, rows_of_past_run(clips, read_assignments(folder.split_file, task))
+    )
+    assert splits(folder.prepare(task, list(renamed(folder, rows)), seed=1)) == splits(before)
+
+
+@pytest.mark.parametrize("copy", ["{}.mp3", "noisy/{}.wav"])
+@pytest.mark.parametrize("task", ["speaker", "attributes"])
+def test_the_versions_of_a_recording_are_all_used_and_share_a_split(folder, task, copy):
+    rows = corpus(folder, *CASES["clips" if task == "speaker" else "files"][1])
+    copies = {row["file"]: folder.clip(copy.format(row["file"].removesuffix(".wav"))) for row in rows}
+    clips = folder.prepare(task, rows + [row | {"file": copies[row["file"]]} for row in rows]).clips
+    found = dict(zip(clips["file"], clips["split"], strict=True))
+    assert [found[file] for file in copies] == [found[file] for file in copies.values()]
+    stored = folder.split_file.read_text()
+    assert folder.prepare(task, seed=1).clips.equals(clips) and folder.split_file.read_text() == stored
+
+
+def test_a_copy_that_a_stored_split_separated_from_its_test_clip_is_left_out(folder):
+    stored = {row["file"]: "train" for row in folder.rows("ab")} | {"a/3.wav": "dev", "b/3.wav": "dev"}
+    stored |= {"a/1.wav": "test", "b/1.wav": "test"}
+    stored |= {folder.clip("a/1.mp3", 0.3): "train", folder.clip("b/1.mp3", 2): "train"}
+    append_assignments(
+        folder.split_file, "speaker", {f"clip:{file}": split for file, split in stored.items()}
+    )
+    prepared = folder.prepare("speaker")
+    del stored["a/1.mp3"]
+    assert dict(zip(prepared.clips["file"], prepared.clips["split"], strict=True)) == stored
+    assert "a/1.mp3" in messages(prepared, "copies of held-out clips")

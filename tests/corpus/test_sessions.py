@@ -1,4 +1,5 @@
 import random
+from itertools import product
 
 import pytest
 from corpus.findings import kinds, members, messages
@@ -106,3 +107,20 @@ def test_sessions_count_in_the_hash_only_where_there_are_some(folder):
     clips = folder.prepare("speaker", sittings(folder, a=3, b=3)).clips
     assert data_hash(clips) != data_hash(clips.assign(session=""))
     assert data_hash(clips.assign(session="")) == data_hash(clips.drop(columns="session"))
+
+
+def test_session_folders_are_held_out_unless_their_clips_were_already_split(folder):
+    rows = [
+        {"file": folder.clip(f"{name}/session{day}/{take}.wav"), "speaker": name}
+        for name, day, take in product("ab", "123", "wxyz")
+    ]
+    before = splits(folder.prepare("speaker", rows))
+    (folder.root / "manifest.csv").unlink()
+    lines = folder.split_file.read_text().splitlines()
+    folder.split_file.write_text("\n".join(line for line in lines if ",audio:" not in line))  # as in 0.1.0
+    assert splits(folder.prepare("speaker", seed=1)) == before
+
+    folder.split_file.unlink()
+    prepared = folder.prepare("speaker")
+    assert splits_per_session(prepared.clips) == {1} and prepared.clips["session"].nunique() == 3
+    assert "same sitting" not in kinds(prepared, "note")

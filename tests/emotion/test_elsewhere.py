@@ -104,7 +104,7 @@ def test_a_change_in_a_further_corpus_reruns_its_preparation(home, tmp_path):
 
 def test_speakers_of_the_same_id_in_another_corpus_are_new_and_scales_are_mapped(home, tmp_path):
     scores, result = evaluated(tmp_path, "corpora/new", "--scale", 0, 100, "--by", "language")
-    assert set(result["heard"].values()) == {0}
+    assert set(result["clips_left_out"].values()) == {0}
     assert scores.loc[("timbrel-one-arousal v1", "CCC", "all"), "value"] > 0.6
     assert scores.loc[("timbrel-one-emotion v1", "UAR", "language: Danish"), "clips"] == 20
     assert scores.loc[("timbrel-one-valence v1", "AUC, happy against angry and sad", "all"), "value"] > 0.8
@@ -126,7 +126,7 @@ def test_what_a_model_has_heard_is_left_out_wherever_the_corpus_lies(home, tmp_p
     tested = pd.read_parquet(home.project.outputs("emotion").test)["corpus"].eq("two").sum()
     for folder in ("corpora/two", moved):
         scores, result = evaluated(tmp_path, folder, "--task", "emotion")
-        assert set(scores["clips"]) == {tested} and list(result["heard"].values()) == [32 - tested]
+        assert set(scores["clips"]) == {tested} and list(result["clips_left_out"].values()) == [32 - tested]
     with pytest.raises(TimbrelError, match="No model could be scored"):
         run("evaluate", moved, "--model", "arousal")
 

@@ -8,9 +8,12 @@ import pandas as pd
 import pytest
 from pipeline.small import NAMES, files_naming
 
+from timbrel.cli.enrolment import upgrade_forgettings
 from timbrel.corpus.demo import generate
+from timbrel.corpus.splits.assignments import copy_assignments
 from timbrel.pipeline import publish
 from timbrel.project.datasets import prepare_corpus
+from timbrel.project.upgrade_splits import upgrade_splits
 from timbrel.support.errors import RegistryError, TimbrelError
 from timbrel.support.files import hash_file
 from timbrel.tasks.speaker.changes import Enrolment, read_changes, write_changes
@@ -273,3 +276,58 @@ def test_a_project_whose_name_starts_alike_is_left_alone(small):
     small.set({"project": "timbrel"})
     small.timbrel("forget", "Dan", "--erase", "--yes")
     assert "Dan" in small.champion("timbrel-b-own-speaker").model.roster
+
+
+def test_a_terminal_asks_before_a_corpus_speaker_is_forgotten(small, monkeypatch):
+    monkeypatch.setattr("timbrel.cli.enrolment._on_a_terminal", lambda: True)
+    assert "cannot be undone" in small.timbrel("forget", "Dan", answer="n\n")
+    assert small.roster() == EVERYONE and not small.git("status", "--porcelain")
+    small.timbrel("forget", "Dan", "--yes")
+    assert small.roster() == EVERYONE - {"Dan"}
+
+
+def test_erasing_covers_studies_and_evaluations(rated):
+    def evaluations():
+        client = rated.registry.client
+        return client.search_runs([client.get_experiment_by_name("timbrel-evaluations").experiment_id])
+
+    rated.rename({"Dan": (name := "Dankwart")})
+    rated.set({"tasks.attributes.scoring.by": ["speaker"], "tasks.attributes.model.epochs": 2})
+    rated.timbrel("study", "folds", "--task", "attributes", "--folds", 2)
+    for options in (["--by", "Speaker"], ["--where", f"speaker={name}"], ["--where", "speaker=Eve"]):
+        shutil.copytree(rated.corpus, rated.root / "later", dirs_exist_ok=True)
+        rated.timbrel("evaluate", "later", "--task", "speaker", *options)
+    folder, stores = rated.root / "reports/studies/folds/attributes-own", ("reports", "mlruns", "mlflow.db")
+    before = {stem: (folder / f"{stem}.csv").read_text().splitlines() for stem in ("predictions", "scores")}
+    assert len(files_naming(name, folder)) == 4 and len(evaluations()) == 3
+
+    assert "--output" in rated.timbrel("forget", name, "--erase", "--yes")
+    assert not files_naming(name, *(rated.root / each for each in stores))
+    assert name.encode() not in (rated.root / "mlflow.db").read_bytes()
+    for stem, lines in before.items():
+        assert (folder / f"{stem}.csv").read_text().splitlines() == [
+            each for each in lines if name not in each
+        ]
+    assert [run.data.params["where"] for run in evaluations()] == ["['speaker=Eve']"]
+
+
+def test_upgrading_keeps_someone_forgotten_by_name_out_under_a_pseudonym(small):
+    (folder := small.root / "enrolments").mkdir()
+    stored = {"format": 1, "revision": 2, "enrolled": {"Dan": ["a1.wav"]}, "forgotten": ["Dan"]}
+    (folder / "own.json").write_text(json.dumps(stored))
+    assert "20 clips" in next(upgrade_forgettings(small.project))
+    assert not list(upgrade_forgettings(small.project))
+    small.rename({"Dan": "p17"})
+    assert speakers(small) == EVERYONE - {"Dan"}
+    assert [each.name for each in small.project.amendments("speaker").enrolments] == ["Dan"]
+
+
+def test_upgrading_records_the_audio_of_each_split_or_says_that_it_cannot(small):
+    path, test = small.project.split_file("speaker"), small.project.outputs("speaker").test
+    whole = path.read_text()
+    copy_assignments(path, path, lambda group: not group.startswith("audio:"))
+    aside = test.rename(test.with_suffix(".aside"))
+    assert "Rename nothing" in next(upgrade_splits(small.project))
+    aside.rename(test)
+    assert len(list(upgrade_splits(small.project))) == 1 and path.read_text() == whole
+    assert not list(upgrade_splits(small.project))

@@ -75,7 +75,8 @@ def test_retraining_keeps_its_splits_and_enrolments_and_crowns_sturdy_models(rel
     # Another seed would draw other splits, if the stored ones were not read.
     before = splits()
     old.set({"seed": 1, "tasks.speaker.model.system": "adapted-cascade"})
-    old.run("timbrel", "upgrade")
+    said = old.run("timbrel", "upgrade").out
+    assert said.count("which audio is in which split") == 2 and "clips of forgotten people" in said
     old.repro()
     assert splits() == before
     assert len(before) == 4

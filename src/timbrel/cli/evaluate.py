@@ -35,7 +35,7 @@ def evaluate(
         typer.Option(metavar="LOW HIGH", help="The ends of the corpus's rating scale."),
     ] = None,
     merge: Annotated[
-        Repeated, typer.Option(metavar="FROM=TO", help="Count the corpus's emotion FROM as TO.")
+        Repeated, typer.Option(metavar="LABEL=CLASS", help="Count the corpus's emotion LABEL as CLASS.")
     ] = None,
     column: Columns = None,
     output: Annotated[
@@ -61,6 +61,7 @@ def evaluate(
     from timbrel.corpus.slices import matching
     from timbrel.corpus.summary import printable
     from timbrel.features.extraction import Extractor
+    from timbrel.metrics.bootstrap import MIN_BOOTSTRAP_GROUPS
     from timbrel.report.tables import plain_text
     from timbrel.studies import evaluation
 
@@ -81,7 +82,10 @@ def evaluate(
             print(*(printable(f"{label}: {note}") + "\n" for note in notes), sep="", end="")
         if scored.scores.empty:
             raise TimbrelError("No model could be scored on this corpus, for the reasons above.")
-        print("`low` and `high` are the ends of a 95% confidence interval, from resampling speakers.")
+        print(
+            "`low` and `high` are the ends of a 95% confidence interval. It comes from resampling speakers, "
+            f"or clips for a score that covers fewer than {MIN_BOOTSTRAP_GROUPS} speakers."
+        )
         for path in [*(output or []), Path(scratch, "run", "scores.json")]:
             _write(scored, path)
         if project:
@@ -140,7 +144,8 @@ def _write(scored: "Scored", path: Path) -> None:
 
     if path.suffix.lower() == ".json":
         rows = json.loads(scored.scores.to_json(orient="records"))
-        text = json.dumps({"scores": rows, "heard": scored.heard, "notes": scored.notes}, indent=1) + "\n"
+        result = {"scores": rows, "clips_left_out": scored.heard, "notes": scored.notes}
+        text = json.dumps(result, indent=1) + "\n"
     else:
         text = {".csv": to_csv, ".md": markdown, ".tex": latex}[path.suffix.lower()](scored.scores)
     with atomic(path) as scratch:

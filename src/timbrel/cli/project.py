@@ -28,12 +28,15 @@ def upgrade() -> None:
     """Bring a project made by an earlier Timbrel up to date. Your settings and edits are kept."""
     from itertools import chain
 
+    from timbrel.cli.enrolment import upgrade_forgettings
     from timbrel.project import upgrade as files
     from timbrel.project.layout import Project
+    from timbrel.project.upgrade_splits import upgrade_splits
     from timbrel.tracking.connection import upgrade_store
 
     project, said = Project.find(), False
-    for sentence in chain(files.upgrade(project.root), upgrade_store(project)):
+    steps = upgrade_store(project), upgrade_splits(project), upgrade_forgettings(project)
+    for sentence in chain(files.upgrade(project.root), *steps):
         print(sentence)
         said = True
     print("Commit the changes, then run `dvc repro`." if said else "The project is up to date.")

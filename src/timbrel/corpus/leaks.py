@@ -19,8 +19,10 @@ from timbrel.corpus.columns import LABELS, SPLITS
 from timbrel.corpus.manifest import Checked, Finding, place, row_findings, some
 from timbrel.corpus.splits.drawing import RANK, SPLIT_OF_RANK
 from timbrel.corpus.splits.policy import SplitPolicy
+from timbrel.corpus.versions import clip_keys
 
 TOUCHING_SECONDS = 0.05  # neighbouring segments may share this much through rounding
+PADDING_SECONDS = 0.2  # a lossy codec may lengthen a recording by this much
 OWN_SPLIT_REMEDY = "Correct the split column, or set `data.split: new` to have Timbrel split the corpus."
 
 Row = dict[Hashable, Any]
@@ -71,6 +73,33 @@ def drop_duplicates(clips: pd.DataFrame, official: bool) -> Checked:
             dropped.append(copy["index"])
             findings.append(finding)
     return clips.drop(dropped), findings
+
+
+def drop_versions(clips: pd.DataFrame) -> Checked:
+    """Leave out each clip that has a version of the same length in a later split.
+
+    Timbrel draws versions together, so this only happens in a corpus's own split or one from 0.1.0.
+    """
+    keyed = clips.assign(key=clip_keys(clips))
+    spread = keyed[keyed["split"].groupby(keyed["key"]).transform("nunique") > 1]
+    leaking = [
+        clip["index"]
+        for versions in _grouped(spread, "key")
+        for clip in versions
+        if any(
+            RANK[other["split"]] > RANK[clip["split"]]
+            and abs(other["duration"] - clip["duration"]) <= PADDING_SECONDS
+            for other in versions
+        )
+    ]
+    if not leaking:
+        return clips, []
+    message = (
+        f"{len(leaking)} clips are left out, since each has the name, speaker and length of a dev or test "
+        f"clip, and so seems to be a copy of it: {some(sorted(clips.loc[leaking, 'id']), 3)}. "
+        "Rename any that is a different recording."
+    )
+    return clips.drop(leaking), [Finding("note", "copies of held-out clips", message)]
 
 
 def drop_overlaps(clips: pd.DataFrame, official: bool) -> Checked:

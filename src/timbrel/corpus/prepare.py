@@ -78,6 +78,7 @@ def prepare(
         rows = keep(history.keep_tests_out_of_training(rows))
         rows = keep(leaks.drop_group_leaks(rows, policy, official))
         rows = keep(leaks.drop_overlaps(rows, official))
+        rows = keep(leaks.drop_versions(rows))
         rows = keep(select(rows, settings))
         rows = keep(policy.check(rows))
         findings += checks.too_small(rows, needs) if alone else []

@@ -40,6 +40,7 @@ KNOWN = [
     module.RECIPE
     for module in (msp_podcast, iemocap, emodb, emotale, cremad, ravdess, susas, librispeech, voxceleb)
 ]
+FOLDER_LABELS = ("speaker", "emotion", "session")
 
 
 @dataclass(frozen=True)
@@ -119,14 +120,12 @@ def _recognise(root: Path, files: list[str], settings: DataSettings) -> tuple[Ta
 
 
 def _with_folder_labels(table: Table, root: Path, files: list[str], settings: DataSettings) -> Table:
-    """Take the speaker and emotion from the folders' names where the tables have no such column."""
+    """Take the speaker, emotion and session from the folders' names where the tables have no such column."""
     folders = speaker_folders.read(root, files)
     if folders is None:
         return table
     lacking = [
-        name
-        for name in ("speaker", "emotion")
-        if name in folders and name not in (*table.rows, *settings.columns)
+        name for name in FOLDER_LABELS if name in folders and name not in (*table.rows, *settings.columns)
     ]
     labels = folders.set_index("file")[[name for name in lacking if folders[name].ne("").any()]]
     notes = [Finding("note", "layout", note) for note in _folder_notes(labels)]
@@ -137,7 +136,7 @@ def _folder_notes(rows: pd.DataFrame) -> list[str]:
     return [
         f"The {column}s are taken from the folders' names: "
         f"{some(sorted(set(rows[column]) - {''})) or 'none'}."
-        for column in ("speaker", "emotion")
+        for column in FOLDER_LABELS
         if column in rows
     ]
 

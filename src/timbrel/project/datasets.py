@@ -83,9 +83,15 @@ def read_info(outputs: Outputs) -> CorpusInfo:
     return CorpusInfo(**read_json(outputs.corpus)["info"])
 
 
+def read_clips(outputs: Outputs) -> pd.DataFrame:
+    """The task's clips in every split. The search and train stages must not call this."""
+    return pd.concat(map(pd.read_parquet, (outputs.development, outputs.test)), ignore_index=True)
+
+
 def read_labels(outputs: Outputs) -> pd.DataFrame:
     """The labels of the task's clips in every split, in the form that `tasks/labels.py` describes."""
     from timbrel.tasks.labels import labels_of
 
-    clips = pd.concat(map(pd.read_parquet, (outputs.development, outputs.test)), ignore_index=True)
-    return labels_of(clips, read_info(outputs).name)
+    clips = read_clips(outputs)
+    # The outputs of 0.1.0 have no name in `info`.
+    return labels_of(clips, read_info(outputs).name or read_json(outputs.corpus)["name"])

@@ -11,6 +11,7 @@ from timbrel.corpus.labels import EMOTIONS, split_in_name, vocabulary
 from timbrel.corpus.manifest import CorpusInfo
 from timbrel.corpus.names import comparable
 from timbrel.corpus.recipes.recipe import Recipe
+from timbrel.corpus.versions import VERSION_FOLDER
 
 EMOTION_NAMES = vocabulary(EMOTIONS)
 # A folder such as `f1` or `female_02` names one person, so a trailing number does not match.
@@ -18,7 +19,15 @@ SEX = re.compile(r"([0-9]+[ _.-]*)?(males?|females?|m|f|man|men|woman|women|boys
 SUBSET = re.compile(
     r"(sub)?(set|part|batch|fold|shard|chunk|split|session|disc|disk|cd|vol|volume|day|group)"
     r"([ _-]*[0-9]+|[ _-][a-z])"
-    r"|eval(uation)?|enrol+(ment)?|clean|noisy|raw|processed|original|augmented|audios?|videos?|wavs?|mp3|flac"
+    rf"|eval(uation)?|enrol+(ment)?|{VERSION_FOLDER}"
+)
+# Any other subfolder may be a sentence or a speaking style. To call it a session would hide the warning that
+# the test clips share a session with the training clips.
+SESSION = re.compile(
+    r"(?<![a-z])(session|sess?|sitting|day|week|visit|call|meeting|interview|chapter)"
+    r"([ _-]*[0-9]+|[ _-][a-z]\b)"
+    r"|(?<![a-z])(mon|tues|wednes|thurs|fri|satur|sun)day(?![a-z])"
+    r"|(?<![0-9])((19|20)[0-9]{2}[_.-]?[01][0-9][_.-]?[0-3][0-9]|([0-9]{1,2}[_.-]){2}(19|20)[0-9]{2})(?![0-9])"
 )
 
 
@@ -35,9 +44,16 @@ def read(root: Path, files: list[str]) -> pd.DataFrame | None:
     levels = pd.DataFrame(folders, dtype=str).fillna("").iloc[:, len(posixpath.commonprefix(folders)) :]
     columns: dict[str, pd.Series] = {}
     for _, level in levels.items():
-        for column, labels in _labels(sorted(set(level.unique()) - {""})).items():
+        names = sorted(set(level.unique()) - {""})
+        found = _labels(names)
+        # Folders such as `call1` are the speakers unless an earlier level has named those.
+        if not found or (list(found) == ["speaker"] and "speaker" in columns):
+            found = _sessions(names)
+        for column, labels in found.items():
             columns.setdefault(column, level.map(labels).fillna(""))
-    return pd.DataFrame({"file": files, "speaker": "", **columns}, dtype=str) if columns else None
+    if not columns.keys() - {"session"}:
+        return None
+    return pd.DataFrame({"file": files, "speaker": "", **columns}, dtype=str)
 
 
 def _labels(names: list[str]) -> dict[str, dict[str, str]]:
@@ -53,6 +69,11 @@ def _labels(names: list[str]) -> dict[str, dict[str, str]]:
     if _most([bool(SUBSET.fullmatch(comparable(name)) or split_in_name(name)) for name in names]):
         return {}
     return {"speaker": {name: name for name in names}}
+
+
+def _sessions(names: list[str]) -> dict[str, dict[str, str]]:
+    sessions = {name: name for name in names if SESSION.search(comparable(name))}
+    return {"session": sessions} if _most([name in sessions for name in names]) else {}
 
 
 def _emotions(names: list[str]) -> dict[str, dict[str, str]]:

@@ -14,6 +14,7 @@ from timbrel.corpus.columns import SPLITS
 from timbrel.corpus.labels import map_distinct
 from timbrel.corpus.names import comparable
 from timbrel.corpus.settings import DataSettings
+from timbrel.corpus.versions import clip_keys, recording_keys
 from timbrel.support.files import hash_bytes
 
 RANK = {split: rank for rank, split in enumerate(SPLITS)}
@@ -78,7 +79,9 @@ class Drawing:
 
     def recording_groups(self, clips: pd.DataFrame) -> pd.Series:
         """A group for each file, such as `file:wav/1.wav`."""
-        return self._same_for_copies("file:" + clips["file"], clips["content"])
+        # The segments of one file may differ in their labels, and must still share a group.
+        keys = recording_keys(clips).groupby(clips["file"]).transform("first")
+        return self._same_for_copies(self._same_for_versions("file:" + clips["file"], keys), clips["content"])
 
     def clip_groups(self, clips: pd.DataFrame) -> pd.Series:
         """A group for each clip, such as `clip:wav/1.wav@0.0-3.5`."""
@@ -89,7 +92,7 @@ class Drawing:
             earlier = groups.str.replace(unread, r"\1", regex=True)
             is_cut = clips["channel"].notna() | clips["end"].notna()
             groups = groups.mask(is_cut & ~groups.isin(recorded) & earlier.isin(recorded), earlier)
-        return self._same_for_copies(groups, clips["sound"])
+        return self._same_for_copies(self._same_for_versions(groups, clip_keys(clips)), clips["sound"])
 
     def _settled(
         self, group: str, given_rank: int, only_trains: bool, lacking: list[str], inherited: str
@@ -121,6 +124,14 @@ class Drawing:
         drawn |= dict.fromkeys(waiting, "train")
         self.added |= drawn
         return drawn
+
+    def _same_for_versions(self, groups: pd.Series, keys: pd.Series) -> pd.Series:
+        """The versions of a recording share a group, unless an earlier run put them in different splits."""
+        if keys.is_unique:
+            return groups
+        groups = self._same_for_copies(groups, keys).sort_values()
+        splits = groups.map(self.recorded).fillna("")
+        return groups.groupby([keys[groups.index], splits]).transform("first")[keys.index]
 
     def _same_for_copies(self, groups: pd.Series, audio: pd.Series) -> pd.Series:
         """A new copy of some audio joins the group recorded for it, or else the copy that sorts first."""

@@ -19,8 +19,10 @@ import pandas as pd
 
 from timbrel.corpus.columns import SPLITS
 from timbrel.corpus.manifest import Checked, Finding, some
+from timbrel.corpus.settings import DataSettings
 from timbrel.corpus.splits.drawing import RANK, SPLIT_OF_RANK, Drawing, label_groups, usual_splits
 from timbrel.corpus.splits.sessions import session_groups
+from timbrel.corpus.versions import segments_of
 from timbrel.support.files import SHORT_HASH
 
 AUDIO = "audio:"
@@ -115,6 +117,22 @@ class History:
         return {key: split for key, split in rows if RANK[split] > RANK.get(self.stored.get(key, ""), -1)}
 
 
+def rows_of_past_run(clips: pd.DataFrame, stored: Mapping[str, str]) -> dict[str, str]:
+    """The `audio:` rows that `stored` lacks, for the manifest of a run of 0.1.0."""
+    clips = clips.assign(session="", channel=math.nan)
+    drawing = Drawing(DataSettings(), 0, stored, pd.Series("", clips.index, dtype=str))
+    groupings = _groupings(clips, drawing.clip_groups(clips), drawing.recording_groups(clips))
+    ranks = pd.DataFrame(
+        {kind: groups.map(stored).map(RANK) for kind, groups in groupings.items()}, clips.index
+    )
+    is_drawn = ranks.notna().any(axis=1)
+    # The manifest may be older than the split file, or from another branch. If they disagree, the file holds.
+    is_stale = is_drawn & ~ranks.eq(clips["split"].map(RANK), axis=0).any(axis=1)
+    splits = clips["split"].mask(is_stale, ranks.max(axis=1).map(SPLIT_OF_RANK))
+    history = History(stored, dict(stored), drawing.former, [])
+    return history.new_rows(clips.assign(split=splits, given=splits.mask(is_drawn, "")), drawing)
+
+
 def _groupings(clips: pd.DataFrame, single_clips: pd.Series, files: pd.Series) -> dict[str, pd.Series]:
     """For each kind of group, the group of every clip that has that label."""
     labelled = {
@@ -131,8 +149,7 @@ def _sounds(clips: pd.DataFrame) -> pd.Series:
 
 
 def _places(clips: pd.DataFrame) -> pd.Series:
-    segments = map(str.removeprefix, clips["id"].tolist(), clips["file"].tolist())
-    return clips["content"].str[:SHORT_HASH] + pd.Series(segments, clips.index, dtype=str)
+    return clips["content"].str[:SHORT_HASH] + segments_of(clips)
 
 
 def _audio_rows(stored: Mapping[str, str], with_given: bool) -> pd.DataFrame:

@@ -81,7 +81,8 @@ def shared_session_notes(clips: pd.DataFrame) -> list[Finding]:
     if not _session_counts(clips).gt(1).any():
         message = (
             f"No speaker has two labelled sessions, so {SAME_SESSION}. To rule that out, record each "
-            "speaker on another day too, add a `session` column, and delete this corpus's file under splits/."
+            "speaker on another day too, add a `session` column or folders such as anna/session2/, and "
+            "delete this corpus's file under splits/."
         )
     elif not spread.empty:
         names = sorted(set(spread["session"] + " of " + spread["speaker"]))

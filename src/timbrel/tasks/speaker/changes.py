@@ -55,6 +55,7 @@ class Forgetting(Change):
     """The record that a person is forgotten. It holds only hashes, and so does not name them."""
 
     person: str
+    """A salted hash of their name. It is empty in a record that only adds clips to one of format 1."""
     clips: list[str]
     """Each of their clips in the corpus, as `<clip hash>/<sound hash>`."""
     contents: list[str]

@@ -1,7 +1,7 @@
 """Finding a named person in a project's corpora, models and enrolments, and forgetting them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from timbrel.support.files import SHORT_HASH
 from timbrel.tasks.bundle import Bundle
 from timbrel.tasks.erasure import Person
 from timbrel.tasks.speaker import recognition
-from timbrel.tasks.speaker.changes import Enrolment, Forgetting, digest
+from timbrel.tasks.speaker.changes import FOLDER, Enrolment, Forgetting, digest, id_from, write_changes
 from timbrel.tasks.speaker.enrolment import Enrolments, new_id
 from timbrel.tasks.speaker.recordings import Recordings, dvc_hash
 from timbrel.tasks.speaker.roster import corpus_speakers, enrolled_speakers
@@ -46,18 +46,28 @@ class Forgotten:
         """Find the person, looking in `corpus` first. Give `tables` of labels and `bundles` newest first."""
         models = [bundle for bundle in bundles if bundle.about.target == TARGET]
         tables = [*tables, *(recognition.known_to(bundle, corpus_speakers(bundle)) for bundle in models)]
+        # The other models' labels give the names under which earlier studies stored the person.
+        tables += [
+            recognition.known_to(bundle)
+            for bundle in bundles
+            if bundle.about.target != TARGET and bundle.labels is not None
+        ]
         cancelled = [each for each in enrolments.enrolments if person(each.name) == person(name)]
         is_enrolled = cancelled or any(
             person(name) in map(person, enrolled_speakers(each)) for each in models
         )
         earlier = enrolments.forgettings_of(name)
+        earlier += [added for each in earlier for added in _supplements(each, enrolments)]
         elsewhere = [] if is_enrolled else [each for table in tables for each in table[CORPUS].unique()]
         for candidate in dict.fromkeys([corpus, *elsewhere]):
-            rows = next((own for table in tables if len(own := table[table[CORPUS] == candidate])), None)
+            rows = next((part for table in tables if len(part := table[table[CORPUS] == candidate])), None)
             sampled = enrolments.adding(
                 [] if rows is None else recognition.new_sample(candidate, rows, enrolments.samples)
             )
-            new, is_found = _with_their_clips(name, candidate, sampled, tables)
+            own = new_id()
+            new, is_found = _with_their_clips(
+                Forgetting(own, candidate, digest(own, name), [], [], []), sampled, tables
+            )
             if is_found or is_enrolled or any(each.corpus == candidate for each in earlier):
                 break
         else:
@@ -103,15 +113,36 @@ class Forgotten:
         return cls(enrolments.adding(forgettings), forgettings, found, sorted(namesakes))
 
 
+def record_clips(enrolments: Enrolments, read_tables: Callable[[], Sequence[pd.DataFrame]]) -> int:
+    """Store the clips of each person whom format 1 forgot by name alone, and return how many were found.
+
+    Records are never edited, so the clips go into a supplementary record. It holds no hash of the name,
+    since that would cancel an enrolment made after the person was forgotten.
+    """
+    by_name_alone = [
+        each
+        for each in enrolments.forgettings
+        if not (each.clips or each.contents or _supplements(each, enrolments))
+    ]
+    tables = read_tables() if by_name_alone else []
+    found = [_with_their_clips(each, enrolments, tables)[0] for each in by_name_alone]
+    added = [replace(each, id=id_from(each.id, each.clips), person="") for each in found if each.clips]
+    write_changes(enrolments.places.root / FOLDER, added)
+    return sum(len(each.clips) for each in added)
+
+
+def _supplements(forgetting: Forgetting, enrolments: Enrolments) -> list[Forgetting]:
+    return [each for each in enrolments.forgettings if each.id == id_from(forgetting.id, each.clips)]
+
+
 def _with_their_clips(
-    name: str, corpus: str, enrolments: Enrolments, tables: Sequence[pd.DataFrame]
+    forgetting: Forgetting, enrolments: Enrolments, tables: Sequence[pd.DataFrame]
 ) -> tuple[Forgetting, bool]:
-    """A forgetting that lists the person's clips, and whether any table has their name.
+    """The forgetting with the person's clips, and whether any table has their name.
 
     The newest table that has a clip decides whose clip it is.
     """
-    own = new_id()
-    forgetting, is_found = Forgetting(own, corpus, digest(own, name), [], [], []), False
+    is_found = False
     seen: set[str] = set()
     others: set[str] = set()
     for table in tables:
