@@ -130,7 +130,7 @@ class Drawing:
         if keys.is_unique:
             return groups
         groups = self._same_for_copies(groups, keys).sort_values()
-        splits = groups.map(self.recorded).fillna("")
+        splits = groups.map(lambda group: self.recorded.get(group, ""))
         return groups.groupby([keys[groups.index], splits]).transform("first")[keys.index]
 
     def _same_for_copies(self, groups: pd.Series, audio: pd.Series) -> pd.Series:
