@@ -23,7 +23,7 @@ def run(project: Project, task: str) -> None:
         for target in implementation.trainable(development.clips)
     }
     record = RunRecord(
-        "", project.experiment(task), f"final {project.corpus_name(task)} {datetime.now():%Y-%m-%d %H:%M:%S}"
+        "", project.experiment(task), f"final {datetime.now():%m-%d %H:%M:%S} {project.corpus_name(task)}"
     )
     record.tags = stage_tags(project, task, development.clips) | {"kind": "final"}
     with measured(record), within_memory(task):

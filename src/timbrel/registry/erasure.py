@@ -20,6 +20,7 @@ from timbrel.support.services import shared_uri
 from timbrel.tasks.bundle import Bundle
 from timbrel.tasks.catalogue import TASKS
 from timbrel.tasks.erasure import Person, Trace
+from timbrel.tracking.deletion import runs_of_kind
 
 REPORT = "index.html"
 
@@ -82,7 +83,8 @@ def _delete_versions(registry: Registry, versions: list[Version]) -> None:
 
 def _run_traces(registry: Registry, runs_of_holders: set[str], person: Person) -> Iterator[Trace]:
     store, pages, pages_to_delete = registry.store, {}, set()
-    for run in _final_runs(registry):
+    finals = runs_of_kind(store, map(registry.project.experiment, TASKS), "final")
+    for run in (each.info.run_id for each in finals):
         labels = registry.labels(run)
         if labels is not None and (own_rows := person.rows(labels)).any():
             if _results_mention(registry, run, person):
@@ -115,12 +117,3 @@ def _text_of(page: Path) -> str:
     return html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", " ", page.read_text("utf-8"), flags=re.S))
 
 
-def _final_runs(registry: Registry) -> Iterator[str]:
-    """The ids of the project's final runs, including deleted runs, whose files MLflow keeps."""
-    from mlflow.entities import ViewType
-
-    client = registry.client
-    for task in TASKS:
-        if experiment := client.get_experiment_by_name(registry.project.experiment(task)):
-            runs = client.search_runs([experiment.experiment_id], "tags.kind = 'final'", ViewType.ALL, 50_000)
-            yield from (run.info.run_id for run in runs)

@@ -25,7 +25,7 @@ class Scored:
     """`model` and `SCORE_COLUMNS`. A paired difference is the model `A minus B`."""
     notes: dict[str, list[str]]
     """Sentences about each model's scores, by its label."""
-    heard: dict[str, int]
+    left_out: dict[str, int]
     """For each model, how many clips were left out because it trained on their audio or their speakers."""
 
 
@@ -35,14 +35,14 @@ def evaluate(
     """Score each of `models`, which are keyed by their labels, and compare those of the same target."""
     clips = corpus.clips
     slices(clips, by)  # raises now, before any extraction, if a column is misspelt
-    heard = {label: _heard(bundle, corpus) for label, bundle in models.items()}
+    seen = {label: _seen(bundle, corpus) for label, bundle in models.items()}
     # Extracting every view in one call decodes each file only once.
-    extractor.fill(views_of(models), clips[~pd.concat(heard, axis=1).all(axis=1)])
+    extractor.fill(views_of(models), clips[~pd.concat(seen, axis=1).all(axis=1)])
     measures: dict[str, dict[str, Measure]] = {}
     notes: dict[str, list[str]] = {}
     rows = []
     for label, bundle in models.items():
-        new, left_out = clips[~heard[label]], int(heard[label].sum())
+        new, left_out = clips[~seen[label]], int(seen[label].sum())
         notes[label] = []
         if left_out:
             notes[label].append(
@@ -66,11 +66,11 @@ def evaluate(
                 if name in measures[other]
                 for row in difference_rows(measures[one][name], measures[other][name], clips, by)
             ]
-    counts = {label: int(mask.sum()) for label, mask in heard.items()}
+    counts = {label: int(mask.sum()) for label, mask in seen.items()}
     return Scored(pd.DataFrame(rows, columns=["model", *SCORE_COLUMNS]), notes, counts)
 
 
-def _heard(bundle: Bundle[Any], corpus: Prepared) -> pd.Series:
+def _seen(bundle: Bundle[Any], corpus: Prepared) -> pd.Series:
     """A mask of the clips whose audio or speaker the model trained on.
 
     Speaker `01` of another corpus is not the model's speaker `01`, unless the two share audio.
