@@ -115,5 +115,3 @@ def _results_mention(registry: Registry, run: str, person: Person) -> bool:
 
 def _text_of(page: Path) -> str:
     return html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", " ", page.read_text("utf-8"), flags=re.S))
-
-
