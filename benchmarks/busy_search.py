@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from timbrel.report.tables import markdown
-from timbrel.support.parallel import core_count
+from timbrel.support.cores import core_count
 
 TASKS = ("emotion", "speaker")
 """The dense trainer, and the GMMs."""

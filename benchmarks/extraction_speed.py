@@ -16,7 +16,7 @@ from timbrel.audio.finding import find_audio
 from timbrel.features.extraction import Extractor, clips_of
 from timbrel.features.view import View
 from timbrel.report.tables import markdown
-from timbrel.support.parallel import core_count
+from timbrel.support.cores import core_count
 
 FILES = 1000
 PEER = f"opensmile's IS13, {core_count()} workers"

@@ -4,6 +4,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
+from timbrel.support.cores import spin_briefly
 from timbrel.support.errors import TimbrelError
 
 if TYPE_CHECKING:
@@ -27,9 +28,7 @@ for _name, _value in {
 }.items():
     os.environ.setdefault(_name, _value)
 
-# By default an OpenMP thread spins for milliseconds while it waits for another. When other programs fill the
-# cores, the spinning keeps that other thread from running. Never spinning would slow an idle machine.
-os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+spin_briefly()
 
 
 def __getattr__(name: str) -> Any:

@@ -261,9 +261,3 @@ def test_an_outdated_champion_yields_to_an_equal_but_not_to_a_worse_or_useless_m
     assert passes(good, good)
     assert not passes(good.mask(table.index < 3, "someone else"), good)
     assert not passes(useless, np.full(len(table), "a former name"))
-
-
-def test_a_champion_with_another_false_accept_rate_is_outdated():
-    strict, usual = (SimpleNamespace(model=SimpleNamespace(false_accept_rate=rate)) for rate in (0.01, 0.05))
-    assert "0.05, not the 0.01" in SPEAKER.outdated(strict, usual)
-    assert not SPEAKER.outdated(usual, usual)

@@ -5,7 +5,7 @@ from operator import neg
 
 import pytest
 
-from timbrel.support import parallel
+from timbrel.support import cores, parallel
 from timbrel.support.errors import CorpusError, TimbrelError
 from timbrel.support.parallel import in_processes
 
@@ -34,7 +34,7 @@ def test_a_cluster_address_with_a_mistyped_port_gives_a_remedy(monkeypatch):
 
 def test_a_limit_on_the_cores_reaches_pytorch():
     """loky reads a container's limit and this variable alike."""
-    code = "import timbrel.support.parallel as p; p.respect_cpu_limit(); import torch as t; "
+    code = "import timbrel.support.cores as p; p.respect_cpu_limit(); import torch as t; "
     code += "print(p.core_count(), t.get_num_threads())"
     variables = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
     limited = variables | {"LOKY_MAX_CPU_COUNT": "1"}
@@ -48,9 +48,9 @@ def test_batches_keep_the_order_and_a_last_short_one():
 @pytest.mark.parametrize(("loads", "spins"), [([2, 0], "1000"), ([100, 100], "0"), ([0, 90], "0")])
 def test_threads_stop_spinning_only_when_other_programs_use_the_cores(loads, spins, monkeypatch):
     monkeypatch.setenv("GOMP_SPINCOUNT", "1000")
-    monkeypatch.setattr(parallel, "core_count", lambda: 2)
+    monkeypatch.setattr(cores, "core_count", lambda: 2)
     monkeypatch.setattr("psutil.cpu_percent", lambda seconds, percpu: loads)
-    parallel.stop_spinning_if_busy()
+    cores.stop_spinning_if_busy()
     assert os.environ["GOMP_SPINCOUNT"] == spins
 
 

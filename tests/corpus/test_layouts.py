@@ -150,7 +150,9 @@ def test_a_missing_column_gets_the_headers_and_the_mapping(folder):
 @pytest.mark.parametrize(
     ("folders", "labels"),
     [
-        ("al/session1 al/Session_2 bo/al_day3", [("al", "Session_2"), ("al", "session1"), ("bo", "al_day3")]),
+        ("al/session1 al/Session_2 bo/al_day3", [("al", "session1"), ("al", "session_2"), ("bo", "day3")]),
+        ("al/day1 al/day1_mic2 bo/2024-05-17_10-00-09", [("al", "day1"), ("bo", "2024-05-17")]),
+        ("al bo noisy/al noisy/bo", [("al", ""), ("bo", "")]),
         ("day1/al day2/al day2/bo", [("al", "day1"), ("al", "day2"), ("bo", "day2")]),
         ("al/monday bo/2024-05-17 bo/extra", [("al", "monday"), ("bo", ""), ("bo", "2024-05-17")]),
         ("al/sad/call1 bo/happy/call2", [("al", "call1"), ("bo", "call2")]),

@@ -331,3 +331,14 @@ def test_upgrading_records_the_audio_of_each_split_or_says_that_it_cannot(small)
     aside.rename(test)
     assert len(list(upgrade_splits(small.project))) == 1 and path.read_text() == whole
     assert not list(upgrade_splits(small.project))
+
+
+def test_erasing_a_numbered_speaker_spares_the_same_number_in_another_corpus(small):
+    small.rename({"Dan": "03"})
+    small.run_stages()
+    for corpus in ("own", "other"):
+        (folder := small.root / f"reports/studies/folds/emotion-{corpus}").mkdir(parents=True)
+        (folder / "predictions.csv").write_text("id,true_speaker\na.wav,03\nb.wav,04\n")
+    small.timbrel("forget", "03", "--erase", "--yes")
+    left = {path.parent.name: path.read_text() for path in small.root.glob("reports/studies/folds/*/*.csv")}
+    assert "03" in left["emotion-other"] and "03" not in left["emotion-own"]

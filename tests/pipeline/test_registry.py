@@ -161,3 +161,11 @@ def test_versions_that_the_first_release_left_unlinked_are_linked_once(rated):
     assert shown.count("test_ccc_valence") == 1 and all("valence" in key for key in shown)
     run = registry.client.get_run(version.run_id)
     assert run.data.metrics == metrics and len(run.outputs.model_outputs) == 2
+
+
+def test_the_champion_follows_the_false_accept_rate_there_and_back(small):
+    for rate in (0.01, 0.05):
+        small.set({"tasks.speaker.model.false_accept_rate": rate})
+        small.run_stages()
+        assert small.registry.bundle(small.registry.resolve("speaker")).model.false_accept_rate == rate
+    assert len(small.registry.versions(small.registry.resolve("speaker").name)) == 2

@@ -20,9 +20,9 @@ from timbrel.cli import (
     study_scores,
     study_speaker,
 )
+from timbrel.support.cores import respect_cpu_limit, stop_spinning_if_busy, use_huge_pages
 from timbrel.support.dependencies import remedy_for_export
 from timbrel.support.errors import TimbrelError
-from timbrel.support.parallel import respect_cpu_limit, stop_spinning_if_busy, use_huge_pages
 
 COLLECTION_THRESHOLDS = (50_000, 20, 20)
 

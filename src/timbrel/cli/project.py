@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from timbrel.support.parallel import stop_spinning_if_busy
+from timbrel.support.cores import stop_spinning_if_busy
 from timbrel.support.services import UI_PORT
 
 Stage = Literal[

@@ -194,12 +194,16 @@ def _may_return(registry: Registry, former: Version, champion: Version | None) -
     """Whether a former champion may go through the gate again.
 
     One that a user replaced may not, or the next run would undo the rollback. One that lost at the gate
-    to a model of other data may, because the user has gone back to its data, as by undoing a bad edit.
+    may if the user has gone back to its data, or to a setting that the champion does not follow.
     """
     if champion is None:
         return True
-    lost_at_gate = registry.model_tags(former.name)[_served_tag(former)].endswith(REPLACED_BY_GATE)
-    return lost_at_gate and former.tags.get("data_hash") != champion.tags.get("data_hash")
+    if not registry.model_tags(former.name)[_served_tag(former)].endswith(REPLACED_BY_GATE):
+        return False
+    if former.tags.get("data_hash") != champion.tags.get("data_hash"):
+        return True
+    bundle = registry.bundle(former)
+    return bool(bundle.task.outdated(bundle, registry.bundle(champion)))
 
 
 def _served_tag(version: Version) -> str:

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from timbrel.support.parallel import core_count
+from timbrel.support.cores import core_count
 
 Item = TypeVar("Item")
 

@@ -16,7 +16,8 @@ from timbrel.features.computing import compute_all
 from timbrel.features.extraction import fills_the_machine
 from timbrel.features.feature_set import FeatureSet
 from timbrel.models.diarisation import VoiceClusters, changes_of_voice
-from timbrel.support.parallel import core_count, on_all_cores
+from timbrel.support.cores import core_count
+from timbrel.support.parallel import on_all_cores
 from timbrel.support.progress import track
 from timbrel.tasks.contract import Target, TellsVoices
 from timbrel.tasks.scoring import Bundles, clip_features, decide, score_features, score_stream, views_of

@@ -46,7 +46,9 @@ def _labels(project: Project, person: Person, corpus: str) -> set[str]:
     joined = {f"{name}/{label}" for name, labels in person.speakers.items() for label in labels}
     # In the project's own corpora, it is known whether a speaker of the same name is someone else.
     is_known = any(each.name == corpus for task in project.tasks for each in project.corpora(task))
-    return set(map(identity, joined.union(person.speakers.get(corpus, ()) if is_known else person.names)))
+    # Any other corpus numbers its speakers in its own way, so a code such as `03` is someone else's there.
+    names = [name for name in person.names if not is_known and not re.search(r"\d", name)]
+    return set(map(identity, joined.union(person.speakers.get(corpus, ()), names)))
 
 
 def _file_traces(folder: Path, person: Person, labels: set[str]) -> Iterator[Trace]:

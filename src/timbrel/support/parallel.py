@@ -8,11 +8,11 @@ from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from functools import cache
 from itertools import chain, islice
 from multiprocessing import current_process
-from pathlib import Path
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from timbrel.support.cores import core_count
 from timbrel.support.errors import TimbrelError
 
 Item = TypeVar("Item")
@@ -23,45 +23,11 @@ CLIPS_THAT_REPAY_PROCESSES = 400
 LARGEST_BATCH, FEWEST_BATCHES_PER_WORKER = 8, 32
 IDLE_SECONDS = 10
 """A worker process ends after waiting this long, so that none outlives a command that was killed."""
-LOAD_SAMPLE_SECONDS = 0.1
 LARGEST_KEPT_BLOCK = 31 * 2**20
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 _work: Callable[[Any], Any]
 """The function that a worker process applies to each item."""
-
-
-@cache
-def core_count() -> int:
-    """The number of cores that this process may use, given its affinity and any container's CPU limit."""
-    import loky
-
-    return loky.cpu_count()
-
-
-def respect_cpu_limit() -> None:
-    """Call this before NumPy and PyTorch load. They count the machine's cores, not a container's share."""
-    if core_count() < (os.cpu_count() or 1):
-        os.environ.setdefault("OMP_NUM_THREADS", str(core_count()))
-
-
-def stop_spinning_if_busy() -> None:
-    """Call this before PyTorch loads. It makes waiting threads sleep if other programs are using the cores.
-
-    A thread that spins while it waits for another is faster on an idle machine. On a busy one, it keeps the
-    awaited thread from running. Neither way of waiting changes a result.
-    """
-    import psutil
-
-    idle_cores = sum(1 - load / 100 for load in psutil.cpu_percent(LOAD_SAMPLE_SECONDS, percpu=True))
-    if idle_cores < core_count() - 0.5:
-        os.environ["GOMP_SPINCOUNT"] = "0"
-
-
-def use_huge_pages() -> None:
-    """Call this before PyTorch loads. Its large tensors then cost far fewer page faults, as NumPy's do."""
-    if Path("/sys/kernel/mm/transparent_hugepage").exists():
-        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 @cache

@@ -11,7 +11,7 @@ from timbrel.corpus.labels import EMOTIONS, split_in_name, vocabulary
 from timbrel.corpus.manifest import CorpusInfo
 from timbrel.corpus.names import comparable
 from timbrel.corpus.recipes.recipe import Recipe
-from timbrel.corpus.versions import VERSION_FOLDER
+from timbrel.corpus.versions import VERSION_PARTS
 
 EMOTION_NAMES = vocabulary(EMOTIONS)
 # A folder such as `f1` or `female_02` names one person, so a trailing number does not match.
@@ -19,7 +19,7 @@ SEX = re.compile(r"([0-9]+[ _.-]*)?(males?|females?|m|f|man|men|woman|women|boys
 SUBSET = re.compile(
     r"(sub)?(set|part|batch|fold|shard|chunk|split|session|disc|disk|cd|vol|volume|day|group)"
     r"([ _-]*[0-9]+|[ _-][a-z])"
-    rf"|eval(uation)?|enrol+(ment)?|{VERSION_FOLDER}"
+    r"|eval(uation)?|enrol+(ment)?"
 )
 # Any other subfolder may be a sentence or a speaking style. To call it a session would hide the warning that
 # the test clips share a session with the training clips.
@@ -40,8 +40,10 @@ def read(root: Path, files: list[str]) -> pd.DataFrame | None:
         for file in files
         if "/" in file and (suffix(file) in CORPUS_SUFFIXES or file.rpartition(".")[0] not in converted)
     ]
-    folders = [file.split("/")[:-1] for file in files]
-    levels = pd.DataFrame(folders, dtype=str).fillna("").iloc[:, len(posixpath.commonprefix(folders)) :]
+    # Without their version folders, `anna/1.wav` and `noisy/anna/1.wav` have their speaker at one level.
+    folders = [VERSION_PARTS.sub("", file).split("/")[:-1] for file in files]
+    levels = pd.DataFrame([dict(enumerate(each)) for each in folders], dtype=str).fillna("")
+    levels = levels.iloc[:, len(posixpath.commonprefix(folders)) :]
     columns: dict[str, pd.Series] = {}
     for _, level in levels.items():
         names = sorted(set(level.unique()) - {""})
@@ -72,7 +74,9 @@ def _labels(names: list[str]) -> dict[str, dict[str, str]]:
 
 
 def _sessions(names: list[str]) -> dict[str, dict[str, str]]:
-    sessions = {name: name for name in names if SESSION.search(comparable(name))}
+    # Only the matching words count, so that `day1` and `day1_mic2` are one session.
+    words = {name: [match[0] for match in SESSION.finditer(comparable(name))] for name in names}
+    sessions = {name: " ".join(found) for name, found in words.items() if found}
     return {"session": sessions} if _most([name in sessions for name in names]) else {}
 
 
