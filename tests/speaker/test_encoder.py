@@ -88,7 +88,7 @@ def write_encoder(path, output):
     ("name", "output", "window"),
     [
         ("someone/encoder", "embedding", "povey"),
-        ("someone/encoder", "embs", "hamming"),
+        ("someone/encoder", "embs", "povey"),
         ("Wespeaker/encoder", "embedding", "hamming"),
     ],
 )
@@ -103,7 +103,7 @@ def test_a_hub_name_takes_its_one_onnx_file_and_only_wespeakers_get_a_hamming_wi
     assert SpeakerEncoder(name).describe()["window"] == window
 
 
-def test_a_downloaded_wespeaker_file_gets_a_hamming_window_whatever_its_name(tmp_path, monkeypatch):
+def test_a_downloaded_wespeaker_file_gets_a_hamming_window_by_its_published_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_encoder(tmp_path / "voxceleb_resnet34_LM.onnx", "embs")
     assert SpeakerEncoder("voxceleb_resnet34_LM.onnx").describe()["window"] == "hamming"

@@ -28,8 +28,8 @@ An empty band, such as one above the telephone band, holds only resampling and r
 floor, the network would treat them as part of the voice.
 """
 WINDOWS = ("povey", "hamming")
-WESPEAKER_OUTPUT = "embs"
-"""The name that WeSpeaker's ONNX export gives its output. That export writes no metadata to go by."""
+WESPEAKER_FILES = ("voxceleb_", "cnceleb_")
+"""How the names of WeSpeaker's published ONNX files start. Its export writes no metadata to go by."""
 
 
 class SpeakerEncoder(FrontEnd):
@@ -90,9 +90,7 @@ class SpeakerEncoder(FrontEnd):
 def _training_window(name: str, session: Any) -> str:
     """WeSpeaker trains with a Hamming window. Other toolkits, such as 3D-Speaker, keep Kaldi's default."""
     framework = session.get_modelmeta().custom_metadata_map.get("framework", "")
-    is_wespeaker = (
-        "wespeaker" in (framework + name).lower() or session.get_outputs()[-1].name == WESPEAKER_OUTPUT
-    )
+    is_wespeaker = "wespeaker" in (framework + name).lower() or Path(name).name.startswith(WESPEAKER_FILES)
     return "hamming" if is_wespeaker else "povey"
 
 
