@@ -125,9 +125,7 @@ def test_the_pipeline_trains_with_it_and_says_what_users_get(project):
     metrics = project.metrics("speaker")
     assert min(metrics["test_accuracy"], metrics["test_accuracy_under_telephone"]) > 0.9
     assert metrics["test_named_wrongly_under_telephone"] <= 0.05
-    assert (
-        f"as recorded, named correctly {metrics['test_named_correctly']:.1%} and named wrongly" in project.log
-    )
+    assert f"as recorded, {metrics['test_named_correctly']:.1%} are named correctly and" in project.log
     version = project.registry.resolve("speaker")
     assert "named correctly" in version.tags["gate.reason"]
     assert "speaker encoder encoder.onnx" in (project.registry.folder(version) / "MODEL_CARD.md").read_text()
