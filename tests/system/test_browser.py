@@ -105,6 +105,8 @@ def test_the_servers_page_shows_a_chosen_clip_and_plays_its_turns(
     page.locator("tbody tr:nth-child(2).playing").wait_for()
     played_from = page.locator("#player").evaluate("player => player.played.start(0)")
     assert played_from == pytest.approx(turns["start"][1], abs=0.05)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.wait_for_function("() => document.documentElement.scrollWidth <= 390")
     assert page.blocked == []
 
 

@@ -33,10 +33,14 @@ def test_a_wheel_and_a_git_address_each_give_a_working_project(source, tmp_path)
     path = f"{tmp_path / 'venv/bin'}:/usr/bin:/bin"
     pip = Workspace(tmp_path, PATH=path)
     (wheel,) = (tmp_path / "dist").iterdir()
+    # A user gets the newest release of each library. Only PyTorch is pinned here, to keep the download small.
+    (pin := tmp_path / "torch.txt").write_text(
+        re.search(r"^torch==.*", (CHECKOUT / "constraints.txt").read_text(), re.M)[0]
+    )
 
     for name, origin in (("wheel", wheel), ("git", f"git+{source.root.as_uri()}")):
         pip.run("pip", "uninstall", "--yes", "timbrel")
-        pip.run("pip", "install", "--constraint", CHECKOUT / "constraints.txt", origin)
+        pip.run("pip", "install", "--constraint", pin, origin)
         pip.run("timbrel", "init", name)
         project = Workspace(tmp_path / name, PATH=path)
         project.set_quick()
