@@ -29,7 +29,7 @@ def test_the_planted_speakers_and_ratings_can_be_learnt(folder):
         prepared = folder.prepare(task)
         clips, test = prepared.clips, prepared.clips["split"] == "test"
         assert (prepared.info.synthetic, len(clips)) == (True, 240)
-        assert [finding.kind for finding in prepared.findings] == ["same sitting"] * (task == "speaker")
+        assert [finding.kind for finding in prepared.findings] == ["same session"] * (task == "speaker")
         frames = Extractor(folder.root, folder.cache).of(View("mfcc"), clips)
         pooled = np.array([np.r_[clip.mean(0), clip.std(0)] for clip in frames])
         if task == "speaker":

@@ -101,7 +101,7 @@ def test_ratings(folder):
         row["arousal"] = -999
     rows[10]["arousal"] = "inf"
     assert kinds(folder.prepare(rows=rows), "error") == {"off the scale", "not a number"}
-    assert [finding.kind for finding in folder.prepare("speaker").findings] == ["same sitting"]
+    assert [finding.kind for finding in folder.prepare("speaker").findings] == ["same session"]
 
 
 def test_a_long_recording_is_decoded_once_for_all_its_rows_and_then_never(folder, decoded):

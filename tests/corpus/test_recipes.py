@@ -26,7 +26,7 @@ def test_emodb(corpora, tmp_path):
         0,
     )
     assert (prepared.info.layout, len(prepared.clips)) == ("EmoDB", 535)
-    assert [finding.kind for finding in prepared.findings] == ["same sitting"]
+    assert [finding.kind for finding in prepared.findings] == ["same session"]
     assert prepared.clips["emotion"].value_counts().to_dict() == {
         "angry": 127, "bored": 81, "neutral": 79, "happy": 71, "fearful": 69, "sad": 62, "disgusted": 46,
     }  # fmt: skip

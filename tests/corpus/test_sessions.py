@@ -35,7 +35,7 @@ def test_whole_sessions_of_each_speaker_are_held_out(folder):
     assert splits_per_session(prepared.clips) == {1}
     assert members(prepared, "speaker") == {"train": set("abcd"), "dev": set("ab"), "test": set("abc")}
     assert "only for training: d." in messages(prepared, "one session")
-    assert "same sitting" not in kinds(prepared, "note")
+    assert "same session" not in kinds(prepared, "note")
     assert "\n1,speaker,session:a/0," in folder.split_file.read_text()
 
 
@@ -63,16 +63,16 @@ def test_adding_sessions_and_clips_moves_none(folder, seed):
 def test_a_split_drawn_without_sessions_stays(folder, sentences):
     rows = sittings(folder, a=3, b=3)
     before = folder.prepare("speaker", without_sessions(rows), columns=sentences)
-    assert "same session, room and microphone" in messages(before, "same sitting")
+    assert "same session, room and microphone" in messages(before, "same session")
     after = folder.prepare("speaker", rows, columns=sentences)
     assert splits(after) == splits(before)
-    assert "delete this corpus's file under splits/" in messages(after, "same sitting")
+    assert "delete this corpus's file under splits/" in messages(after, "same session")
 
 
 def test_one_session_each_falls_back_to_sentences(folder):
     prepared = folder.prepare("speaker", sittings(folder, a=1, b=1))
     assert prepared.clips.groupby("sentence")["split"].nunique().eq(1).all()
-    assert kinds(prepared, "note") == {"same sitting"}
+    assert kinds(prepared, "note") == {"same session"}
 
 
 def test_clips_of_no_session_only_train(folder):
@@ -93,7 +93,7 @@ def test_an_own_split_that_spreads_sessions_is_kept_and_noted(folder):
     rows = [r | {"split": "test" if r["sentence"] == "w" else "train"} for r in sittings(folder, a=2, b=2)]
     prepared = folder.prepare("speaker", rows)
     assert (kinds(prepared, "error"), members(prepared, "sentence")["test"]) == (set(), {"w"})
-    assert "4 sessions have clips both in test and in train" in messages(prepared, "same sitting")
+    assert "4 sessions have clips both in test and in train" in messages(prepared, "same session")
 
 
 @pytest.mark.parametrize("header", ["Session ID", "call_id", "video", "chapter"])
@@ -123,4 +123,4 @@ def test_session_folders_are_held_out_unless_their_clips_were_already_split(fold
     folder.split_file.unlink()
     prepared = folder.prepare("speaker")
     assert splits_per_session(prepared.clips) == {1} and prepared.clips["session"].nunique() == 3
-    assert "same sitting" not in kinds(prepared, "note")
+    assert "same session" not in kinds(prepared, "note")

@@ -151,7 +151,7 @@ def test_an_own_split_serves_the_task_it_suits(folder, task, column, other_task,
     kept = members(folder.prepare(task, rows), column)
     assert (kept["test"], len(kept["dev"]), len(kept["train"])) == (set(held_out), 1, 2)
     redrawn = folder.prepare(other_task)
-    assert (kinds(redrawn, "error"), kinds(redrawn, "note") - {"same sitting"}) == (
+    assert (kinds(redrawn, "error"), kinds(redrawn, "note") - {"same session"}) == (
         set(),
         {"own split unused"},
     )

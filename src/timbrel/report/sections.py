@@ -24,7 +24,7 @@ from timbrel.tasks.decisions import Decision
 from timbrel.tasks.mistakes import worst_clips
 from timbrel.tasks.results import AS_RECORDED, SCORE, TargetScores
 
-CAVEATS = ("text-dependent", "speaker-dependent", "same sitting", "rater agreement")
+CAVEATS = ("text-dependent", "speaker-dependent", "same session", "rater agreement")
 """The kinds of finding that qualify a score, and so are repeated at the top of the page."""
 WORST_CLIPS = 8
 

@@ -98,7 +98,7 @@ def shared_session_notes(clips: pd.DataFrame) -> list[Finding]:
         message = f"{unnamed} test clips name no session, so {SAME_SESSION}. Label them to rule that out."
     else:
         return []
-    return [Finding("note", "same sitting", message)]
+    return [Finding("note", "same session", message)]
 
 
 def _session_counts(clips: pd.DataFrame) -> pd.Series:
