@@ -5,7 +5,7 @@ from operator import neg
 
 import pytest
 
-from timbrel.support import cores, parallel
+from timbrel.support import parallel
 from timbrel.support.errors import CorpusError, TimbrelError
 from timbrel.support.parallel import in_processes
 
@@ -43,17 +43,3 @@ def test_a_limit_on_the_cores_reaches_pytorch():
 
 def test_batches_keep_the_order_and_a_last_short_one():
     assert list(in_processes(neg, range(1003), count=1003)) == list(range(0, -1003, -1))
-
-
-@pytest.mark.parametrize(("loads", "spins"), [([2, 0], "1000"), ([100, 100], "0"), ([0, 90], "0")])
-def test_threads_stop_spinning_only_when_other_programs_use_the_cores(loads, spins, monkeypatch):
-    monkeypatch.setenv("GOMP_SPINCOUNT", "1000")
-    monkeypatch.setattr(cores, "core_count", lambda: 2)
-    monkeypatch.setattr("psutil.cpu_percent", lambda seconds, percpu: loads)
-    cores.stop_spinning_if_busy()
-    assert os.environ["GOMP_SPINCOUNT"] == spins
-
-
-def test_the_command_does_not_load_pytorch_before_it_has_chosen_how_threads_wait():
-    code = "import sys, timbrel.cli.main, timbrel.project.layout; print('torch' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"False"

@@ -20,7 +20,7 @@ from timbrel.cli import (
     study_scores,
     study_speaker,
 )
-from timbrel.support.cores import respect_cpu_limit, stop_spinning_if_busy, use_huge_pages
+from timbrel.support.cores import respect_cpu_limit, use_huge_pages
 from timbrel.support.dependencies import remedy_for_export
 from timbrel.support.errors import TimbrelError
 
@@ -54,7 +54,6 @@ study = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-study.callback()(stop_spinning_if_busy)
 study.command()(study_scores.folds)
 study.command()(study_scores.corpora)
 study.command()(study_attributes.attributes)

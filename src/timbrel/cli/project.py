@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from timbrel.support.cores import stop_spinning_if_busy
 from timbrel.support.services import UI_PORT
 
 Stage = Literal[
@@ -46,8 +45,6 @@ def stage(name: Stage, task: Annotated[str | None, typer.Argument()] = None) -> 
     """Run one stage of the pipeline, as dvc.yaml does."""
     from timbrel.project.layout import Project
 
-    if name in ("search", "train", "evaluate"):
-        stop_spinning_if_busy()
     importlib.import_module(f"timbrel.pipeline.{name}").run(Project.find(), *([task] if task else []))
 
 

@@ -4,9 +4,6 @@ import os
 from functools import cache
 from pathlib import Path
 
-SPIN_VARIABLE, BRIEF_SPIN = "GOMP_SPINCOUNT", "1000"
-LOAD_SAMPLE_SECONDS = 0.1
-
 
 @cache
 def core_count() -> int:
@@ -28,16 +25,7 @@ def spin_briefly() -> None:
     When other programs fill the cores, that keeps the awaited thread from running. Not spinning at all would
     slow an idle machine. How threads wait never changes a result.
     """
-    os.environ.setdefault(SPIN_VARIABLE, BRIEF_SPIN)
-
-
-def stop_spinning_if_busy() -> None:
-    """If other programs are using the cores, make waiting threads sleep at once. A user's setting stays."""
-    import psutil
-
-    idle_cores = sum(1 - load / 100 for load in psutil.cpu_percent(LOAD_SAMPLE_SECONDS, percpu=True))
-    if idle_cores < core_count() - 0.5 and os.environ.get(SPIN_VARIABLE) == BRIEF_SPIN:
-        os.environ[SPIN_VARIABLE] = "0"
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 def use_huge_pages() -> None:
