@@ -6,7 +6,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import opensmile
 import pandas as pd
@@ -19,6 +21,8 @@ from timbrel.report.tables import markdown
 from timbrel.support.cores import core_count
 
 FILES = 1000
+REPEATS = 3
+"""The two commands take turns, and each gives the median of its times."""
 PEER = f"opensmile's IS13, {core_count()} workers"
 PEER_COMMAND = (
     "import sys, opensmile; "
@@ -61,8 +65,9 @@ def prediction(emotale: Path, files: list[Path]) -> dict:
         YAML().dump(params, Path(scratch, "params.yaml"))
         run("dvc", "repro")
         run("timbrel", "predict", files[0])  # the first use takes the champions out of the registry
-        ours = seconds(lambda: run("timbrel", "predict", *files, "--output", "rated.csv"))
-        theirs = seconds(lambda: run(sys.executable, "-c", PEER_COMMAND, *files))
+        commands = ("timbrel", "predict", "--output", "rated.csv"), (sys.executable, "-c", PEER_COMMAND)
+        times = [[seconds(partial(run, *command, *files)) for command in commands] for _ in range(REPEATS)]
+        ours, theirs = map(median, zip(*times, strict=True))
         rated = pd.read_csv(Path(scratch, "rated.csv"))["arousal"].count()
     return row(f"timbrel predict: {len(files)} clips of CREMA-D", PEER, ours, theirs, f"{rated} rated")
 

@@ -219,3 +219,15 @@ def test_the_compiled_step_equals_the_eager_one(monkeypatch):
     np.testing.assert_allclose(training.run().predict(INPUTS), eager, atol=1e-3)
     assert torch._dynamo.utils.counters["frames"]["ok"] == 2
     assert not torch._dynamo.utils.counters["graph_break"]
+
+
+def test_small_operations_take_one_thread_and_the_count_is_restored():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        for size, threads in ((100, 1), (2**18, 2)):
+            with hardware.threads_for(torch.empty(size)):
+                assert torch.get_num_threads() == threads
+            assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)

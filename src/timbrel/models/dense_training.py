@@ -233,8 +233,9 @@ class _Stack:
         product = (self.working.flatten(0, 1) @ self.padded.T).view(len(self.first), -1, rows)
         shape = (design.depth, len(self.first), design.width, rows)
         noise = random_bytes(shape, design.dropout, self.hidden_random)
-        losses = self.losses(self, product.requires_grad_(), noise)
-        product_gradient, *gradients = torch.autograd.grad(losses.sum(), [product, *self.later])
+        with hardware.threads_for(product):
+            losses = self.losses(self, product.requires_grad_(), noise)
+            product_gradient, *gradients = torch.autograd.grad(losses.sum(), [product, *self.later])
         torch.mm(product_gradient.flatten(0, 1), self.padded, out=self.working_gradient.flatten(0, 1))
         self.gradient.copy_(self.working_gradient)
         self.optimiser.step([self.gradient, *(gradient.contiguous() for gradient in gradients)])

@@ -3,7 +3,8 @@
 import importlib.util
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from timbrel.support.device import device
 STEPS_THAT_REPAY_COMPILING = 5000
 # Below this many first-layer weights in a network, the casts cost a CPU more than bfloat16 saves.
 WEIGHTS_THAT_REPAY_CASTS = 2**17
+VALUES_THAT_REPAY_THREADS = 2**17
 STEPS_BEFORE_CAPTURE = 3
 # A CPU trains a larger stack no faster, and its memory must also hold the features.
 CPU_STACK_BYTES = 2**31
@@ -51,6 +53,20 @@ def _cpu_has_bfloat16() -> bool:
 def product_type(precision: str, first_layer_weights: int) -> torch.dtype:
     gains = has_fast_bfloat16() and first_layer_weights >= WEIGHTS_THAT_REPAY_CASTS
     return torch.bfloat16 if precision == "bfloat16" or (precision == "auto" and gains) else torch.float32
+
+
+@contextmanager
+def threads_for(values: Tensor) -> Iterator[None]:
+    """One thread for many small operations on `values`, in which several would mostly wait for each other."""
+    threads = torch.get_num_threads()
+    if threads == 1 or not values.is_cpu or values.numel() > VALUES_THAT_REPAY_THREADS:
+        yield
+        return
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def repays_compiling(steps: int) -> bool:
