@@ -37,6 +37,10 @@ class Labels:
         sums.index_add_(0, torch.from_numpy(np.ravel_multi_index(cells, shape)), rows)
         return sums.unflatten(0, shape)[1:]
 
+    def counts(self) -> Tensor:
+        """`[speakers, emotions + 1, 1]`: the number of rows in each of the `sums`."""
+        return self.sums(torch.ones(len(self.speakers), 1))
+
 
 @dataclass(frozen=True)
 class Gallery:
@@ -58,7 +62,7 @@ class Gallery:
     def fit(cls, embeddings: Sequence[Tensor], labels: Labels, plain: int) -> Self:
         """Compute the voiceprints and tags from the sums of each speaker's embeddings."""
         first, *others = (labels.sums(rows) for rows in embeddings)
-        counts = labels.sums(torch.ones(len(labels.speakers), 1))
+        counts = labels.counts()
         means = [_centres(sums, counts) for sums in (first, *others)]
         recorded, clips = first[:, :-1], counts[:, :-1]
         offsets = recorded - clips * _mean(recorded, clips, 1)[:, None]
@@ -89,7 +93,7 @@ class Gallery:
         """Append one speaker, enrolled from clips whose emotions are not known."""
         zeros = np.zeros(len(is_copy), int)
         labels = Labels(zeros, zeros, is_copy, emotion_count=1)
-        counts = labels.sums(torch.ones(len(is_copy), 1))
+        counts = labels.counts()
         means = [_centres(labels.sums(rows), counts) for rows in embeddings]
         voiceprints = [
             torch.cat([old, normalize(new)]) for old, new in zip(self.voiceprints, means, strict=True)

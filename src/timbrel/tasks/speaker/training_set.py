@@ -57,7 +57,8 @@ class Utterances:
         return type(self)([self.frames[row] for row in rows], [values[rows] for values in self.encodings])
 
     def batches(self, size: int) -> Iterator[Self]:
-        return (self.part(np.arange(len(self))[first : first + size]) for first in range(0, len(self), size))
+        rows = np.arange(len(self))
+        return (self.part(rows[first : first + size]) for first in range(0, len(self), size))
 
     def in_windows(self, length: int | None) -> tuple[Self, np.ndarray]:
         """Each clip as the fewest overlapping windows of `length` frames that cover it, and their numbers."""
